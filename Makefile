@@ -1,0 +1,38 @@
+PYTHON ?= python3
+CORPUS ?= ../shared/corpus
+BIN := .venv/bin
+READY := .venv/.ready
+
+# The product reads these by default; nothing run from here may reach a real service with them.
+unexport GITHUB_TOKEN GH_TOKEN GITHUB_API_URL ANTHROPIC_API_KEY ANTHROPIC_BASE_URL \
+	OPENAI_API_KEY OPENAI_BASE_URL GEMINI_API_KEY
+
+.PHONY: test demo lint eval bench lock
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+demo: $(READY)
+	$(BIN)/regreen why examples/*.log
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+eval: $(READY)
+	$(BIN)/python -m benchmarks.accuracy "$(CORPUS)"
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.speed "$(CORPUS)"
+
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet --editable '.[dev]'
+	build/lock/bin/pip freeze --exclude-editable > constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

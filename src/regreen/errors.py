@@ -1,0 +1,5 @@
+"""Failures that are the input's or the environment's fault, not regreen's."""
+
+
+class RegreenError(Exception):
+    """Shown to the user as it is, with exit code 2: name the cause and what to do about it."""

@@ -1,0 +1,1 @@
+"""Bytes to clean lines, steps, causes, failed tests and signatures."""

@@ -1,0 +1,1 @@
+"""The frozen, typed values that every other package passes around."""

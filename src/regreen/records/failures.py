@@ -1,0 +1,109 @@
+"""What went wrong in one job, and whose problem it is."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Category(StrEnum):
+    TEST = "test"
+    LINT = "lint"
+    FORMAT = "format"
+    TYPE = "type"
+    BUILD = "build"
+    DEPENDENCY = "dependency"
+    INFRA = "infra"
+    TIMEOUT = "timeout"
+    CONFIG = "config"
+    SECURITY = "security"
+    OTHER = "other"
+
+
+class VerdictKind(StrEnum):
+    """In the order in which a job takes the verdicts of its failures."""
+
+    OWN_CHANGE = "own_change"
+    UNKNOWN = "unknown"
+    BASE_BROKEN = "base_broken"
+    DEPENDENCY = "dependency"
+    INFRA = "infra"
+    FLAKY = "flaky"
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    number: int | None
+    """Counts `\\n` from 1 in the log as given. None for text that no log line holds."""
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    name: str
+    first_line: int
+    last_line: int
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    digest: str
+    version: int
+    generic: bool
+    """True when unrelated failures share this wording ("exit code 1"): never match on such a signature."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """One failed test, or one error outside any test."""
+
+    message: str
+    """Redacted. The signature is computed from this, `test` and `file` alone."""
+    category: Category
+    signature: Signature
+    test: str | None = None
+    file: str | None = None
+    line: int | None = None
+    log_line: int | None = None
+    outage: str | None = None
+    """The kind of infrastructure trouble that this failure shows, if any: `disk`, `network` and so on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """What one failed job's own output says, before any history is consulted."""
+
+    name: str
+    category: Category
+    failures: tuple[Failure, ...]
+    """The headline's failure first."""
+    step: Step | None = None
+    headline: Line | None = None
+    excerpt: tuple[Line, ...] = ()
+    core: tuple[Line, ...] = ()
+    """The part of the excerpt that is the error itself, without the context around it."""
+    tool: str | None = None
+    missing: str | None = None
+    """Set when the cause is not in the log: how to capture it next time."""
+    advice: str | None = None
+    """What usually mends this kind of error."""
+    follows_others: bool = False
+    """True for a cancelled job, or a gate that only reports the failure of other jobs."""
+
+    @property
+    def failed_tests(self) -> list[str]:
+        return list(dict.fromkeys(failure.test for failure in self.failures if failure.test))
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    text: str
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: VerdictKind
+    summary: str
+    next_step: str
+    evidence: tuple[Evidence, ...] = ()
+    culprit: str | None = None
