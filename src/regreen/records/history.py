@@ -1,9 +1,12 @@
 """What CI systems and code hosts tell us, in the one form that the history stores."""
 
+import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
+from typing import BinaryIO
 
 
 class Conclusion(StrEnum):
@@ -102,7 +105,14 @@ class Attachment:
     """A file that came with a job, not yet read or redacted."""
 
     name: str
-    source: bytes | Path
+    source: bytes | Path | Callable[[], BinaryIO]
+    """Read it through `open`. A download has no path, so that no kill can leave it on disk unredacted."""
+
+    def open(self) -> BinaryIO:
+        """A new seekable stream at every call."""
+        if isinstance(self.source, bytes):
+            return io.BytesIO(self.source)
+        return self.source.open("rb") if isinstance(self.source, Path) else self.source()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,63 @@
+"""Runs and pull requests: what providers tell us on the way to the jobs that the history stores."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from regreen.records.history import Conclusion, JobBundle
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One run of a workflow or pipeline, as of its latest attempt."""
+
+    id: str
+    workflow: str
+    created_at: datetime
+    head_sha: str
+    branch: str
+    """A fork's branch is `owner:branch`, so that its `main` is never taken for ours."""
+    conclusion: Conclusion | None
+    """None while the run is still going."""
+    attempt: int = 1
+    workflow_id: str = ""
+    definition: str = ""
+    """The path of the file that defines the workflow."""
+    event: str = ""
+    from_fork: bool = False
+    author: str = ""
+    url: str = ""
+    obstacle: str = ""
+    """What the CI system says kept the run from starting its jobs."""
+    pull_requests: tuple["PullRequest", ...] = ()
+    """Those that the CI system links to the run. They need not have started it."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunListing:
+    runs: tuple[Run, ...]
+    """Newest first."""
+    since: datetime
+    """How far back the listing reaches, which may be less far than was asked."""
+    truncated: bool = False
+    """True when the CI system would not list every run even of that span."""
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    head_sha: str
+    base_branch: str
+    base_sha: str
+    """Where the base is now, which may not be where it was when a run started."""
+    conflicted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class FetchedJob:
+    bundle: JobBundle
+    needs: tuple[str, ...] = ()
+    """The names of the jobs that this one waited for."""
+    gaps: tuple[str, ...] = ()
+    """What could not be fetched, in words."""
+    complete: bool = True
+    """False when asking again may bring more. A stored job is never fetched again, so do not store these."""
