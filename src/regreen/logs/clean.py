@@ -1,0 +1,67 @@
+"""Turns terminal output into the text that a person would have seen, keeping every `\\n`."""
+
+import re
+
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]_P^X][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?")
+# `cat -v`, the GitHub CLI and web pages write the escape character out as text.
+_SPELLED_ESCAPES = tuple(
+    (spelling[:1], re.compile(re.escape(spelling) + rb"(?:\[[0-9;?]*[A-Za-z]|\(B|_bk;t=\d+\^G)"))
+    for spelling in (b"^[", "\ufffd".encode(), "␛".encode())
+)
+_FOLD_MARKERS = (
+    re.compile(rb"travis_(?:time|fold):(?:start|end):[^\r\n]*\r?"),
+    re.compile(rb"section_(?:start|end):\d+:[^\r\n]*\r?"),
+)
+_OVERSTRUCK = re.compile(rb"[ -~]\x08")
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n")) + b"\x7f"
+_C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
+_BOM = "\ufeff".encode()
+
+
+def strip_escapes(text: bytes) -> bytes:
+    if b"\xef" in text:
+        text = text.replace(_BOM, b"")
+    if b"\x1b" in text:
+        # Moving the cursor to the first column is a carriage return by another name.
+        text = _ESCAPE.sub(b"", _TO_FIRST_COLUMN.sub(b"\r", text))
+    for first_byte, spelled in _SPELLED_ESCAPES:
+        if first_byte in text:
+            text = spelled.sub(b"", text)
+    return text
+
+
+_TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
+
+
+def settle(text: bytes) -> bytes:
+    """Apply carriage returns and drop control characters, leaving valid UTF-8."""
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n")
+    if b"\r" in text:
+        for marker in _FOLD_MARKERS:
+            text = marker.sub(b"", text)
+        text = _keep_last_redraw(text.replace(b"\r\n", b"\n"))
+    if b"\x08" in text:
+        text = _OVERSTRUCK.sub(b"", text)
+    text = text.translate(None, _CONTROLS)
+    if text.isascii():
+        return text
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        text = text.decode(errors="replace").encode()
+    return _C1_CONTROL.sub(b"", text) if b"\xc2" in text else text
+
+
+def clean_text(text: str) -> str:
+    return settle(strip_escapes(text.encode(errors="replace") + b"\n"))[:-1].decode()
+
+
+def _keep_last_redraw(text: bytes) -> bytes:
+    pieces = []
+    done = 0
+    while (position := text.find(b"\r", done)) >= 0:
+        start, end = text.rfind(b"\n", 0, position) + 1, text.index(b"\n", position)
+        pieces += (text[done:start], text[start:end].rstrip().rpartition(b"\r")[2])
+        done = end
+    return b"".join([*pieces, text[done:]])

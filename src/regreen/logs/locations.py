@@ -1,0 +1,42 @@
+"""Finds the place in the project's own source that an error or a stack trace points to."""
+
+import re
+from collections.abc import Iterable
+
+_PATH = r"(?:[A-Za-z]:)?[\w@~./\\+\[\]-]*[\w\]]\.[A-Za-z][A-Za-z+]{0,6}"
+_PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
+_PLACE = re.compile(
+    rf"(?:^|(?<=[\s('\"=])|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line )(\d+)(?!\.\d)"
+)
+_LIBRARY = re.compile(
+    r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen |/usr/(?:local/)?(?:lib|share|include|go)/"
+    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|/hostedtoolcache/|\binternal/(?:process|modules|timers)"
+    r"|\bat (?:[\w.@/]*/)?(?:javax?|jdk|sun|scala|kotlin|junit|org\.(?:junit|opentest4j|assertj|hamcrest|testng"
+    r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\.|/src/(?:runtime|testing)/"
+)
+_HOST_ENDINGS = (".com", ".org", ".net", ".io", ".dev", ".local", ".internal", ".example", ".invalid")
+_WORKSPACE = re.compile(
+    r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|/?[A-Z]:/a|/(?:home|Users)/travis/build|/builds"
+    r"|.*/_work)/[^/]+/[^/]+/|/github/workspace/|/home/circleci/[^/]+/|.*/jenkins[^/]*/workspace/[^/]+/|\./)"
+)
+
+
+def locate(lines: Iterable[str]) -> tuple[str, int | None] | None:
+    """The innermost project frame: the last of a Python traceback, the first of any other."""
+    python_frame = None
+    for whole in lines:
+        line = whole[:400]
+        if _LIBRARY.search(line):
+            continue
+        if frame := _PYTHON_FRAME.search(line):
+            python_frame = (project_path(frame[1]), int(frame[2][:9]))
+        elif python_frame and not line.startswith((" ", "\t")):
+            break
+        elif not python_frame and (place := _PLACE.search(line)) and not place[1].endswith(_HOST_ENDINGS):
+            return project_path(place[1]), int(place[2][:9])
+    return python_frame
+
+
+def project_path(path: str) -> str:
+    """Drop the checkout folder of the well-known runners, leaving a path in the repository."""
+    return _WORKSPACE.sub("", path.replace("\\", "/"))

@@ -1,0 +1,55 @@
+"""RE2 over whole buffers: linear on any input, and Python runs only for the lines that match."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import re2
+
+
+def _options(*, capture: bool = False) -> Any:
+    options = re2.Options()
+    # Latin-1 mode matches bytes, which keeps the automaton small. A non-ASCII glyph is then several
+    # characters, so patterns must put it in a group and never in a character class.
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_nl = True
+    options.never_capture = not capture
+    options.log_errors = False
+    options.max_mem = 64 << 20
+    return options
+
+
+def compile_linear(pattern: str) -> Any:
+    return re2.compile(pattern.encode(), _options(capture=True))
+
+
+class LineFinder:
+    """Finds the lines of a buffer in which a pattern matches."""
+
+    def __init__(self, pattern: str) -> None:
+        # Anchored behind a lazy "any byte", RE2 reports where a match ends without running a second,
+        # backward automaton to learn where it began.
+        self._regex = re2.compile(rf"\C*?(?m:{pattern})".encode(), _options())
+
+    def spans(self, text: bytes, start: int = 0, end: int | None = None) -> Iterator[tuple[int, int]]:
+        """Yield each matching line's start and the position of its newline, which it must have."""
+        end = len(text) if end is None else end
+        while start < end and (match := self._regex.match(text, start, end)):
+            last = match.end()
+            line_end = text.find(b"\n", last, end)
+            if line_end < 0:
+                return
+            yield text.rfind(b"\n", 0, last) + 1, line_end
+            start = line_end + 1
+
+
+class PatternSet:
+    """Tells which of many patterns match one line, in a single pass."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._set = re2.Set.SearchSet(_options())
+        for pattern in patterns:
+            self._set.Add(pattern.encode())
+        self._set.Compile()
+
+    def matches(self, line: bytes) -> list[int]:
+        return self._set.Match(line) or []

@@ -1,0 +1,54 @@
+"""Recognises the CI system that wrote a log, and reads its steps from the lines that the system adds."""
+
+import re
+from collections import deque
+from dataclasses import replace
+
+from regreen.logs.layout import Layout, Marker
+from regreen.logs.systems import buildkite, circleci, github, gitlab, jenkins, travis
+
+_SYSTEMS = (github, gitlab, travis, buildkite, jenkins, circleci)
+_MARKERS_KEPT_AT_EACH_END = 50_000
+
+
+class LayoutReader:
+    def __init__(self) -> None:
+        self._system = _SYSTEMS[0]
+        self._head: list[Marker] = []
+        self._tail: deque[Marker] = deque(maxlen=_MARKERS_KEPT_AT_EACH_END)
+        self._named: list[Marker] = []
+
+    def recognise(self, raw: bytes) -> None:
+        """The system whose sign comes first wins: a job may print another system's log."""
+        for sample in (raw[:2048], raw):
+            found = [
+                (position, index)
+                for index, system in enumerate(_SYSTEMS)
+                for sign in system.SIGNS
+                if (position := sample.find(sign)) >= 0
+            ]
+            if found:
+                self._system = _SYSTEMS[min(found)[1]]
+                return
+
+    def name_step(self, line: int, name: str) -> None:
+        self._named.append((line, name))
+
+    def scan(self, text: bytes, first_line: int) -> None:
+        text = b"\n" + text
+        number, counted = first_line, 0
+        # The leading newline lets `re` skip from line to line instead of trying every byte.
+        for match in re.finditer(rb"\n(?:" + self._system.MARKERS.encode() + rb").{0,300}", text):
+            number += text.count(b"\n", counted, match.start())
+            counted = match.start()
+            kept = self._head if len(self._head) < _MARKERS_KEPT_AT_EACH_END else self._tail
+            kept.append((number, match[0][1:].decode(errors="ignore").rstrip()))
+
+    def finish(self, first_line: int, last_line: int) -> Layout:
+        markers = [*self._head, *self._tail]
+        if self._named:
+            return replace(github.layout(markers, first_line, last_line, self._named), system="github")
+        layout: Layout = self._system.layout(markers, first_line, last_line)
+        if layout == Layout():
+            return layout
+        return replace(layout, system=self._system.__name__.rpartition(".")[2])
