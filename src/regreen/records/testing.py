@@ -50,5 +50,7 @@ def identify_test(name: str) -> str:
     `test_b`; jest logs `cart › adds` and reports `cart adds`. Arguments are kept to the letter, since
     `[1.5]` and `[1 5]` are different cases.
     """
-    path, *arguments = _ARGUMENTS.split(name.strip().removesuffix("()"), maxsplit=1)
+    # A title such as `add() › carries` looks like arguments from its bracket on, so `›` has to go first.
+    name = name.strip().replace(" › ", " ").removesuffix("()")
+    path, *arguments = _ARGUMENTS.split(name, maxsplit=1)
     return _SEPARATORS.sub(".", _SOURCE_SUFFIX.sub("", path)).strip(".") + "".join(arguments)
