@@ -1,0 +1,1 @@
+"""GitHub as a code host, and GitHub Actions as a CI system."""

@@ -1,0 +1,126 @@
+"""GitHub as a code host."""
+
+import base64
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from urllib.parse import quote, urlsplit
+
+from regreen.providers.errors import Refused
+from regreen.providers.github.client import Client
+from regreen.providers.github.parsing import parse_pull_request, timestamp
+from regreen.records.history import Commit, RepositoryInfo
+from regreen.records.runs import PullRequest, Run
+
+_MAX_FILE_PAGES = 3
+_FILE_NAMES = ("filename", "previous_filename")
+
+
+class GitHub:
+    def __init__(self, client: Client, path: str) -> None:
+        self._client = client
+        self.path = path
+        self._info: RepositoryInfo | None = None
+
+    @property
+    def root(self) -> str:
+        return f"/repos/{self.path}"
+
+    def repository(self) -> RepositoryInfo:
+        if self._info is None:
+            self._info = self._describe()
+            # After a rename, the old path costs a redirect at every request.
+            self.path = self._info.path
+        return self._info
+
+    def commits_between(self, branch: str, since: datetime, until: datetime) -> list[str]:
+        shas = []
+        span = {"since": timestamp(since), "until": timestamp(until)}
+        for page in self._client.pages(f"{self.root}/commits", sha=branch, **span):
+            dated = [(each["sha"].text, each["commit"]["committer"]["date"].time or since) for each in page]
+            shas += [sha for sha, date in dated if sha and since <= date <= until]
+            if all(date < since for _, date in dated):
+                break
+        return shas
+
+    def commit(self, sha: str) -> Commit:
+        pages = list(
+            islice(self._client.pages(f"{self.root}/commits/{quote(sha, safe='')}"), _MAX_FILE_PAGES)
+        )
+        commit, git = pages[0], pages[0]["commit"]
+        names = (file[key].text for page in pages for file in page["files"] for key in _FILE_NAMES)
+        return Commit(
+            sha=sha,
+            parents=tuple(parent["sha"].text for parent in commit["parents"]),
+            author=commit["author"]["login"].text or git["author"]["name"].text,
+            committed_at=git["committer"]["date"].time or git["author"]["date"].time,
+            message=git["message"].text,
+            changed_files=tuple(dict.fromkeys(filter(None, names))),
+        )
+
+    def pull_request(self, number: int) -> PullRequest:
+        return parse_pull_request(self._client.get(f"{self.root}/pulls/{number}"))
+
+    def required_checks(self, branch: str) -> frozenset[str]:
+        """From branch protection and from rulesets. Unlike `/protection`, these need no admin rights."""
+        names = []
+        with suppress(Refused):
+            checks = self._client.get(f"{self.root}/branches/{quote(branch)}")["protection"][
+                "required_status_checks"
+            ]
+            names += [*checks["contexts"], *(check["context"] for check in checks["checks"])]
+        with suppress(Refused):
+            for rule in self._client.get(f"{self.root}/rules/branches/{quote(branch)}", per_page=100):
+                names += [check["context"] for check in rule["parameters"]["required_status_checks"]]
+        return frozenset(name.text for name in names)
+
+    def pull_request_of(self, run: Run) -> PullRequest | None:
+        """A run links none when it comes from a fork, or once its pull request is closed."""
+        if run.pull_requests:
+            return max(run.pull_requests, key=lambda pull: pull.head_sha == run.head_sha)
+        head = run.branch if run.from_fork else f"{self.path.partition('/')[0]}:{run.branch}"
+        for_head = []
+        for pull in self._client.get(f"{self.root}/pulls", head=head, state="all", per_page=100):
+            if pull["head"]["sha"].text == run.head_sha:
+                return parse_pull_request(pull)
+            # Later pushes moved its head, but it is the one that was open from that branch at the time.
+            opened, closed = pull["created_at"].time, pull["closed_at"].time
+            was_open = opened and opened <= run.created_at <= (closed or run.created_at)
+            if was_open and pull["head"]["label"].text.lower() == head.lower():
+                for_head.append(parse_pull_request(pull))
+        return for_head[0] if len(for_head) == 1 else None
+
+    def compare(self, base: str, head: str) -> tuple[str, tuple[str, ...]]:
+        """The merge base, and the files that `head` changes since then: the first 300."""
+        span = quote(f"{base}...{head}", safe="")
+        comparison = self._client.get(f"{self.root}/compare/{span}", per_page=1)
+        names = (file[key].text for file in comparison["files"] for key in _FILE_NAMES)
+        return comparison["merge_base_commit"]["sha"].text, tuple(dict.fromkeys(filter(None, names)))
+
+    def file(self, path: str, ref: str) -> bytes:
+        content = self._client.get(f"{self.root}/contents/{quote(path)}", ref=ref)["content"].text
+        try:
+            return base64.b64decode(content)
+        except ValueError:
+            return b""
+
+    def _describe(self) -> RepositoryInfo:
+        endpoint = self._client.endpoint
+        try:
+            repository = self._client.get(self.root)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            message = f"{self.path} was not found on {endpoint.host}, or the token cannot see it"
+            raise Refused(message, 404) from None
+        # Through a proxy it is still the same repository, but a stranger's server may not claim to be another.
+        host = None
+        with suppress(ValueError):
+            host = urlsplit(repository["html_url"].text).hostname if endpoint.configured else None
+        return RepositoryInfo(
+            host=host or endpoint.host,
+            path=repository["full_name"].text or self.path,
+            host_id=repository["id"].text or None,
+            default_branch=repository["default_branch"].text or "main",
+            private=repository["private"].value is not False,
+        )

@@ -1,0 +1,101 @@
+"""What regreen needs from a CI system and from a code host. Each object serves one repository.
+
+Every method may be called from several threads, and may raise the errors in `errors`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from regreen.records.history import Commit, Conclusion, JobBundle, RepositoryInfo
+from regreen.records.runs import FetchedJob, PullRequest, Run, RunListing
+
+
+class CISystem(Protocol):
+    name: str
+    """The `system` of its jobs."""
+
+    def runs_between(self, since: datetime, until: datetime) -> RunListing:
+        """The runs created in the newest part of this span, both ends included. Ask again for the rest."""
+
+    def recent_runs(
+        self,
+        *,
+        branch: str = "",
+        sha: str = "",
+        like: Run | None = None,
+        conclusion: Conclusion | None = None,
+    ) -> list[Run]:
+        """The newest few runs that match, newest first. `like` selects the workflow of that run."""
+
+    def run(self, run_id: str) -> Run: ...
+
+    def run_of_job(self, job_id: str) -> tuple[Run, JobBundle | None]:
+        """The job's run, and the execution that the id stands for unless it is still going."""
+
+    def jobs(self, run: Run) -> list[JobBundle]:
+        """Every finished execution in every attempt, once each and oldest first, as yet without its files."""
+
+    def fetch(self, run: Run, job: JobBundle, *, max_downloads: int | None = None) -> FetchedJob:
+        """Add the log, the commit really tested, annotations, reports and artifacts to a listed job."""
+
+
+class CodeHost(Protocol):
+    def repository(self) -> RepositoryInfo: ...
+
+    def commits_between(self, branch: str, since: datetime, until: datetime) -> list[str]:
+        """Their SHAs, newest first."""
+
+    def commit(self, sha: str) -> Commit: ...
+
+    def pull_request(self, number: int) -> PullRequest: ...
+
+    def required_checks(self, branch: str) -> frozenset[str]:
+        """The names of the jobs that must pass before a merge into `branch`, as far as we may see them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Manners:
+    """How a caller shares the service's rate limit."""
+
+    reserve: float
+    """The share of the quota to leave for others."""
+    patience: float
+    """The longest wait, in seconds, to sit out rather than raise `RateLimited`."""
+
+
+INTERACTIVE = Manners(reserve=0, patience=10)
+BACKGROUND = Manners(reserve=0.2, patience=0)
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """A repository's two providers, connected."""
+
+    ci: CISystem
+    host: CodeHost
+    release: Callable[[], None]
+    """Drop all that was fetched. Until then answers are remembered, so that work redone after a pause costs
+    no requests, and attachments stay readable."""
+    close: Callable[[], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A repository, and perhaps one thing in it."""
+
+    path: str
+    host: str | None = None
+    """None for the configured one."""
+    run_id: str | None = None
+    attempt: int | None = None
+    job_id: str | None = None
+    pull_request: int | None = None
+
+
+def standing_jobs(jobs: Sequence[JobBundle], attempt: int | None = None) -> list[JobBundle]:
+    """The executions that make up an attempt: its own, and the earlier ones that it did not repeat."""
+    so_far = [each for each in jobs if attempt is None or each.job.attempt <= attempt]
+    latest = {each.job.name: each.job.attempt for each in sorted(so_far, key=lambda each: each.job.attempt)}
+    return [each for each in so_far if each.job.attempt == latest[each.job.name]]

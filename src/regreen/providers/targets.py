@@ -1,0 +1,90 @@
+"""From what a person names, or the checkout that they stand in, to a connected project."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+
+from regreen.errors import RegreenError
+from regreen.providers.github import urls
+from regreen.providers.protocol import Manners, Project, Target
+
+_PATH = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
+_REMOTE = re.compile(
+    r"(?:https?://(?:[^/]*@)?(?P<web>[^/]+)/|\w[\w+]*://(?:[^/]*@)?(?P<ssh>[^/:]+)(?::\d+)?/|(?:[^/]*@)?(?P<scp>[^/:]+):/?)"
+    r"(?P<path>.+?)(?:\.git)?/?"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    target: Target
+    branch: str | None
+    """As its runs name it. None when no branch is checked out."""
+
+
+def parse_target(text: str) -> Target:
+    """`OWNER/REPO`, or the address of a repository, a run, a job or a pull request."""
+    try:
+        target = urls.parse_url(text.strip()) if "://" in text else Target(text.strip())
+    except ValueError:
+        target = None
+    if target and _PATH.fullmatch(target.path):
+        return target
+    if "://" in text:
+        raise RegreenError(
+            "not the address of a GitHub run, job or pull request, "
+            "such as https://github.com/OWNER/REPO/actions/runs/123"
+        )
+    raise RegreenError("name the repository as OWNER/REPO, or by its address")
+
+
+def connect(target: Target, manners: Manners) -> Project:
+    """Makes no request."""
+    from regreen.providers.github.access import find_endpoint, find_token
+    from regreen.providers.github.actions import Actions
+    from regreen.providers.github.client import Client
+    from regreen.providers.github.host import GitHub
+
+    endpoint = find_endpoint(target.host, os.environ)
+    client = Client(endpoint, *find_token(endpoint, os.environ), manners)
+    host = GitHub(client, target.path)
+    return Project(Actions(client, host), host, client.release, client.close)
+
+
+def current_checkout() -> Checkout | None:
+    """None outside a checkout, or when no remote is on a code host."""
+    branch = _git("symbolic-ref", "--quiet", "--short", "HEAD")
+    remotes = {name: target for name in _git("remote").split() if (target := _remote(name))}
+    tracked = _git("config", f"branch.{branch}.remote")
+    # In a clone of a fork, pull requests run in the repository that it was forked from.
+    home = next(
+        (remotes[name] for name in ("upstream", "origin", tracked, *remotes) if name in remotes), None
+    )
+    if home is None:
+        return None
+    pushed_to = remotes.get(_git("config", f"branch.{branch}.pushRemote") or tracked or "origin", home)
+    if branch and pushed_to.path != home.path:
+        branch = f"{pushed_to.path.partition('/')[0]}:{branch}"
+    return Checkout(home, branch or None)
+
+
+def parse_remote(url: str) -> Target | None:
+    match = _REMOTE.fullmatch(url)
+    if not match or not _PATH.fullmatch(match["path"]):
+        return None
+    host = match["web"] or match["ssh"] or match["scp"]
+    # People with two accounts give the host an ssh alias, such as `github.com-work`.
+    return Target(match["path"], re.sub(r"^(?:ssh\.)?(github\.com)(?:-[\w-]+)?$", r"\1", host))
+
+
+def _remote(name: str) -> Target | None:
+    return parse_remote(_git("config", f"remote.{name}.url")) or parse_remote(_git("remote", "get-url", name))
+
+
+def _git(*arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], capture_output=True, stdin=subprocess.DEVNULL)
+    except OSError:
+        return ""
+    return os.fsdecode(done.stdout).strip() if done.returncode == 0 else ""

@@ -1,0 +1,95 @@
+"""A real bare git repository, written through plumbing so that it needs no work tree."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class GitCommit:
+    sha: str
+    parents: list[str]
+    author: str
+    date: datetime
+    message: str
+
+
+class Git:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True)
+        self.run("init", "--bare", "--quiet", "--template=", "--initial-branch=main")
+
+    def run(self, *arguments: str, stdin: str = "", **variables: str) -> str:
+        environment = {
+            "PATH": os.environ["PATH"],
+            "GIT_DIR": str(self.folder),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        done = subprocess.run(
+            ["git", *arguments],
+            input=stdin,
+            env=environment | variables,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        return done.stdout.removesuffix("\n")
+
+    def resolve(self, ref: str) -> str | None:
+        try:
+            return self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        except subprocess.CalledProcessError:
+            return None
+
+    def commit(
+        self, ref: str, parent: str | None, files: dict[str, str], message: str, author: str, at: datetime
+    ) -> str:
+        self.run("read-tree", parent or "--empty")
+        for path, content in files.items():
+            blob = self.run("hash-object", "-w", "--stdin", stdin=content)
+            self.run("update-index", "--add", "--cacheinfo", f"100644,{blob},{path}")
+        return self._record(ref, self.run("write-tree"), [parent] if parent else [], message, author, at)
+
+    def merge(self, ref: str, base: str, head: str, message: str, at: datetime) -> str | None:
+        """None when they conflict."""
+        try:
+            tree = self.run("merge-tree", "--write-tree", base, head)
+        except subprocess.CalledProcessError as error:
+            if error.returncode == 1:
+                return None
+            raise
+        return self._record(ref, tree, [base, head], message, "web-flow", at)
+
+    def log(self, *arguments: str) -> list[GitCommit]:
+        text = self.run("log", "-z", "--format=%H%n%P%n%an%n%cI%n%B", *arguments, "--")
+        rows = (entry.split("\n", 4) for entry in text.split("\0") if entry)
+        return [
+            GitCommit(sha, parents.split(), author, datetime.fromisoformat(date), message.strip())
+            for sha, parents, author, date, message in rows
+        ]
+
+    def changed_files(self, base: str | None, head: str) -> list[str]:
+        commits = [base, head] if base else ["--root", head]
+        return self.run("diff-tree", "-r", "--name-only", "--no-commit-id", *commits).splitlines()
+
+    def read(self, ref: str, path: str) -> str | None:
+        try:
+            return self.run("cat-file", "blob", f"{ref}:{path}") + "\n"
+        except subprocess.CalledProcessError:
+            return None
+
+    def _record(
+        self, ref: str, tree: str, parents: list[str], message: str, author: str, at: datetime
+    ) -> str:
+        identity = {"NAME": author, "EMAIL": f"{author}@example.com", "DATE": at.isoformat()}
+        variables = {
+            f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()
+        }
+        options = [option for parent in parents for option in ("-p", parent)]
+        sha = self.run("commit-tree", tree, *options, stdin=message, **variables)
+        self.run("update-ref", ref, sha)
+        return sha

@@ -1,0 +1,166 @@
+"""The scripted state as GitHub's JSON."""
+
+import zlib
+from datetime import UTC, datetime, timedelta
+
+from tests.fake_github.git import GitCommit
+from tests.fake_github.model import Artifact, Job, Pull, Repository, Run
+from tests.fake_github.openapi import complete
+
+
+def time(moment: datetime | None) -> str | None:
+    return moment and moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def workflow_id(run: Run) -> int:
+    return zlib.crc32(run.workflow.encode())
+
+
+def user(login: str) -> dict:
+    return complete("simple-user", login=login)
+
+
+def repository(of: Repository, schema: str = "full-repository", fork: str | None = None) -> dict:
+    owner, name = of.path.split("/")
+    return complete(
+        schema,
+        id=zlib.crc32(fork.encode()) if fork else of.id,
+        name=name,
+        full_name=f"{fork or owner}/{name}",
+        owner=user(fork or owner),
+        html_url=f"{of.web_url}/{fork or owner}/{name}",
+        fork=bool(fork),
+        private=True,
+        default_branch="main",
+    )
+
+
+def run(of: Run) -> dict:
+    fork = of.pull and of.pull.fork
+    is_linked = of.pull and not fork and not of.pull.closed_at
+    return complete(
+        "workflow-run",
+        id=of.id,
+        name=of.workflow,
+        workflow_id=workflow_id(of),
+        path=f".github/workflows/{of.workflow.lower()}.yml",
+        event=of.event,
+        head_branch=of.branch,
+        head_sha=of.head_sha,
+        run_attempt=len(of.attempts),
+        status="completed" if of.conclusion else "in_progress",
+        conclusion=of.conclusion,
+        created_at=time(of.created_at),
+        run_started_at=time(of.started_at),
+        updated_at=time(max([of.started_at, *(job.completed_at for job in of.jobs if job.conclusion)])),
+        html_url=of.url,
+        actor=user(of.pull.author if of.pull else "alice"),
+        repository=repository(of.repository, "minimal-repository"),
+        head_repository=repository(of.repository, "minimal-repository", fork),
+        pull_requests=[_linked_pull(of.pull)] if is_linked else [],
+    )
+
+
+def job(of: Job) -> dict:
+    return complete(
+        "job",
+        id=of.id,
+        run_id=of.run.id,
+        run_attempt=of.attempt,
+        name=of.name,
+        workflow_name=of.run.workflow,
+        head_sha=of.run.head_sha,
+        head_branch=of.run.branch,
+        html_url=of.url,
+        status="completed" if of.conclusion else "in_progress",
+        conclusion=of.conclusion,
+        created_at=time(of.created_at),
+        started_at=time(of.started_at),
+        completed_at=time(of.completed_at) if of.conclusion else None,
+        labels=["ubuntu-latest"],
+        runner_name=None if of.conclusion == "skipped" else "GitHub Actions 7",
+        steps=[] if of.conclusion == "skipped" else _steps(of),
+    )
+
+
+def artifact(of: Artifact) -> dict:
+    return complete(
+        "artifact",
+        id=of.id,
+        name=of.name,
+        size_in_bytes=len(of.content),
+        expired=of.expired,
+        created_at=time(of.created_at),
+    )
+
+
+def annotation(message: str) -> dict:
+    return complete("check-annotation", path=".github", annotation_level="failure", message=message)
+
+
+def commit(of: GitCommit, **more) -> dict:
+    person = {"name": of.author, "date": time(of.date)}
+    return complete(
+        "commit",
+        sha=of.sha,
+        parents=[{"sha": parent, "url": ""} for parent in of.parents],
+        author=user(of.author),
+        commit={"message": of.message, "author": person, "committer": person},
+        **more,
+    )
+
+
+def files(names: list[str]) -> list[dict]:
+    return [complete("diff-entry", filename=name, status="modified") for name in names]
+
+
+def pull(of: Pull, schema: str = "pull-request-simple", **more) -> dict:
+    owner = of.repository.path.partition("/")[0]
+    return complete(
+        schema,
+        number=of.number,
+        html_url=of.url,
+        state="closed" if of.closed_at else "open",
+        user=user(of.author),
+        created_at=time(of.created_at),
+        closed_at=time(of.closed_at),
+        head={"ref": of.branch, "sha": of.head_sha, "label": f"{of.fork or owner}:{of.branch}"},
+        base={"ref": of.base, "sha": of.base_sha, "label": f"{owner}:{of.base}"},
+        **more,
+    )
+
+
+def _linked_pull(of: Pull) -> dict:
+    repo = {"id": of.repository.id}
+    return complete(
+        "pull-request-minimal",
+        number=of.number,
+        head={"ref": of.branch, "sha": of.head_sha, "repo": repo},
+        base={"ref": of.base, "sha": of.base_sha, "repo": repo},
+    )
+
+
+def _steps(of: Job) -> list[dict]:
+    second = timedelta(seconds=1)
+    # A runner that is lost reports neither a log nor the end of its step.
+    main = None if of.output is None else of.conclusion
+    steps = [
+        ("Set up job", "success", of.started_at, of.started_at),
+        ("Run actions/checkout@v5", "success", of.started_at, of.started_at),
+        (f"Run {of.command}", main, of.started_at, of.completed_at - 2 * second),
+        *(
+            ("Run actions/upload-artifact@v4", "success", each.created_at - second, each.created_at)
+            for each in of.uploads
+        ),
+    ]
+    return [
+        {
+            "number": number,
+            "name": name,
+            "status": "completed" if conclusion else "in_progress",
+            "conclusion": conclusion,
+            "started_at": time(start),
+            "completed_at": time(end) if conclusion else None,
+        }
+        for number, (name, conclusion, start, end) in enumerate(steps, 1)
+    ]
