@@ -1,0 +1,136 @@
+"""ClickHouse inside this process (chDB). Only one process may open a data folder, so commands take turns."""
+
+import errno
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+from regreen.errors import RegreenError
+from regreen.history.engine import EngineError, Options, full_disk
+from regreen.history.literals import literal
+from regreen.history.tables import SCOPED_TABLES
+from regreen.history.views import IN_SCOPE
+
+_DATABASE = "regreen"
+# chDB opens one folder at a time in a process, whichever engine object asks.
+_ONE_FOLDER = threading.RLock()
+
+_GRANTS = (
+    f"SELECT, INSERT, ALTER TABLE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, "
+    f"OPTIMIZE, SHOW ON {_DATABASE}.*",
+    "SELECT ON system.parts",
+    *(f"TABLE ENGINE ON {kind}MergeTree" for kind in ("", "Replacing", "Aggregating")),
+    "TABLE ENGINE ON Null",
+)
+_USERS = f"""<clickhouse>
+  <profiles><default/></profiles>
+  <quotas><default/></quotas>
+  <users><default>
+    <password/><networks><ip>::1</ip><ip>127.0.0.1</ip></networks>
+    <profile>default</profile><quota>default</quota>
+    <grants>{"".join(f"<query>GRANT {grant}</query>" for grant in _GRANTS)}</grants>
+    <databases><{_DATABASE}>
+      {"".join(f"<{table}><filter>{escape(IN_SCOPE)}</filter></{table}>" for table in SCOPED_TABLES)}
+    </{_DATABASE}></databases>
+  </default></users>
+</clickhouse>
+"""
+_CONFIG = "<clickhouse><users_config>{}</users_config></clickhouse>\n"
+
+
+class Embedded:
+    database = _DATABASE
+    exclusive = True
+
+    def __init__(self, home: Path) -> None:
+        if any(character in str(home) for character in "?&"):
+            raise RegreenError(
+                f"The history cannot be kept under {home}: set REGREEN_HOME to a path without ? or &."
+            )
+        try:
+            import chdb
+        except ImportError as error:
+            raise RegreenError(
+                f"The embedded ClickHouse does not run here ({error}). It needs Linux with glibc, or macOS. "
+                "Set REGREEN_CLICKHOUSE_URL to use a server."
+            ) from None
+        self._chdb: Any = chdb
+        self._folder = home / "history"
+        self._open = False
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with _ONE_FOLDER, ExitStack() as held:
+            if not self._open:
+                self._prepare(held)
+                with self._translating_errors():
+                    # The engine stays loaded for as long as one connection is open.
+                    held.enter_context(closing(self._connect()))
+                self._open = True
+                held.callback(setattr, self, "_open", False)
+            yield
+
+    def query(self, sql: str, options: Options, output: str) -> bytes:
+        with self._session(options) as session:
+            return bytes(session.query(sql, output).bytes())
+
+    def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None:
+        with self._session(options) as session, session.send_insert(f"INSERT INTO {table}", form) as stream:
+            for chunk in data:
+                stream.append(chunk)
+            stream.finish()
+
+    def close(self) -> None:
+        """Nothing is held between turns."""
+
+    @contextmanager
+    def _session(self, options: Options) -> Iterator[Any]:
+        """A connection for one statement, since `readonly` cannot be switched off again."""
+        with self.turn(), self._translating_errors(), closing(self._connect()) as session:
+            try:
+                session.query(f"USE {_DATABASE}")
+            except self._chdb.ChdbError:
+                session.query(f"CREATE DATABASE IF NOT EXISTS {_DATABASE}; USE {_DATABASE}")
+            session.query("SET " + ", ".join(f"{name} = {literal(value)}" for name, value in options.items()))
+            yield session
+
+    def _connect(self) -> Any:
+        return self._chdb.connect(f"{self._folder / 'data'}?config-file={self._folder / 'config.xml'}")
+
+    def _prepare(self, held: ExitStack) -> None:
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            held.enter_context(_fair_lock(self._folder))
+            config = _CONFIG.format(escape(str(self._folder / "users.xml")))
+            for name, text in (("users.xml", _USERS), ("config.xml", config)):
+                path = self._folder / name
+                if not path.exists() or path.read_text() != text:
+                    path.write_text(text)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise RegreenError(full_disk(self._folder)) from None
+            raise RegreenError(f"Cannot use {self._folder}: {error.strerror}.") from None
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._chdb.ChdbError, RuntimeError) as error:
+            raise EngineError(str(error), str(self._folder)) from None
+
+
+@contextmanager
+def _fair_lock(folder: Path) -> Iterator[None]:
+    """With one lock, a busy process takes it back before a waiting one wakes. So the waiter holds a second."""
+    assert sys.platform != "win32"
+    import fcntl
+
+    with (folder / "turn.lock").open("ab") as turn:
+        with (folder / "next.lock").open("ab") as next_in_line:
+            fcntl.flock(next_in_line, fcntl.LOCK_EX)
+            fcntl.flock(turn, fcntl.LOCK_EX)
+        yield

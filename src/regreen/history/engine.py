@@ -1,0 +1,53 @@
+"""The seam between the two ways to ClickHouse: `embedded` and `server`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from regreen.errors import RegreenError
+
+Options = Mapping[str, str | int]
+"""ClickHouse settings for one statement."""
+
+# ClickHouse has no per-query variables that work without a server's configuration being changed. This
+# setting is free text on every server, and views and row filters can read it.
+SCOPE_SETTING = "log_comment"
+
+_FULL_DISK = re.compile("NOT_ENOUGH_SPACE|No space left on device|Disk quota exceeded")
+_CODE = re.compile(r"\(([A-Z][A-Z_0-9]+)\)")
+_NOISE = re.compile(r"^.*?DB::\w*Exception: |\s*\([A-Z][A-Z_0-9]+\)(?: \(version .*)?\s*$", re.S)
+
+
+class Engine(Protocol):
+    database: str
+    exclusive: bool
+    """Whether a turn keeps every other writer out."""
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Hold the store for several statements. Turns nest."""
+
+    def query(self, sql: str, options: Options, output: str) -> bytes: ...
+
+    def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class EngineError(RegreenError):
+    """ClickHouse refused or failed a statement."""
+
+    def __init__(self, message: str, place: str) -> None:
+        self.code = (_CODE.findall(message) or [""])[-1]
+        self.reason = _NOISE.sub("", message)
+        if _FULL_DISK.search(message):
+            super().__init__(full_disk(place))
+        else:
+            super().__init__(f"The history at {place} failed: {self.reason[:1000]}")
+
+
+def full_disk(place: object) -> str:
+    return (
+        f"The disk that holds {place} is full. What was stored is intact: "
+        "free some space and run the same command again."
+    )

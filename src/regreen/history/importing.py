@@ -1,0 +1,147 @@
+"""Storing a `jobs.jsonl` file: good rows are kept, and each bad one is reported with its line."""
+
+import codecs
+import io
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from regreen.errors import RegreenError
+from regreen.history.import_rows import BadRow, ImportedRow, parse_row
+from regreen.history.store import History
+from regreen.records.history import Commit, JobBundle, Repository
+
+_ROWS_AT_ONCE = 20_000
+_LONGEST_ROW = 16 << 20
+_SHAPE = "Each line must hold one whole JSON object."
+
+Register = Callable[[str, str | None], Repository]
+"""From a path and a default branch to the repository."""
+
+
+@dataclass(slots=True)
+class Imported:
+    jobs: int = 0
+    lines: int = 0
+    commits: int = 0
+    already_stored: int = 0
+    too_old: int = 0
+    problems: int = 0
+    unknown_fields: set[str] = field(default_factory=set)
+
+
+class Importer:
+    def __init__(
+        self,
+        history: History,
+        register: Register,
+        *,
+        report: Callable[[int, str], None],
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        """`report` hears of each problem with its line, and `progress` of the number of jobs read so far."""
+        self._history = history
+        self._register = register
+        self._report = report
+        self._progress = progress
+        self._total = Imported()
+        self._jobs_read = 0
+
+    def run(self, path: Path) -> Imported:
+        rows = self._rows(path)
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            by_repo = defaultdict(list)
+            for number, row in some:
+                by_repo[row.repo.lower()].append((number, row))
+            for numbered in by_repo.values():
+                self._store(numbered)
+        return self._total
+
+    def _store(self, numbered: list[tuple[int, ImportedRow]]) -> None:
+        rows = [row for _, row in numbered]
+        default_branch = next((row.default_branch for row in reversed(rows) if row.default_branch), None)
+        repository = self._register(rows[0].repo, default_branch)
+        commits = [row.item for row in rows if isinstance(row.item, Commit)]
+        self._history.add_commits(repository, commits)
+        jobs = [(number, row.item) for number, row in numbered if isinstance(row.item, JobBundle)]
+        # A batch of one kind of job repeats itself most, which makes it cheap to compress and fingerprint.
+        jobs.sort(key=lambda each: (each[1].job.workflow, each[1].job.name))
+        added = self._history.add(repository, (self._count(bundle) for _, bundle in jobs))
+        line_of = {bundle.job.job_id: number for number, bundle in jobs}
+        for problem in sorted(added.problems, key=lambda problem: line_of[problem.job_id]):
+            self._problem(line_of[problem.job_id], f"{problem.field}: {problem.message}")
+        self._total.commits += len(commits)
+        for name in ("jobs", "lines", "already_stored", "too_old"):
+            setattr(self._total, name, getattr(self._total, name) + getattr(added, name))
+
+    def _count(self, bundle: JobBundle) -> JobBundle:
+        self._jobs_read += 1
+        self._progress(self._jobs_read)
+        return bundle
+
+    def _rows(self, path: Path) -> Iterator[tuple[int, ImportedRow]]:
+        first_use: dict[int, tuple[int, int]] = {}
+        for number, line in _lines(path):
+            try:
+                row = parse_row(_object(line), path.parent)
+                if isinstance(row.item, JobBundle):
+                    job = row.item.job
+                    key = hash((row.repo.lower(), job.system, job.job_id))
+                    first, content = first_use.setdefault(key, (number, hash(job)))
+                    if content != hash(job):
+                        raise BadRow(f"job_id: line {first} uses {job.job_id} for a different job")
+            except BadRow as error:
+                self._problem(number, "; ".join(error.args))
+            else:
+                self._total.unknown_fields |= row.unknown_fields
+                yield number, row
+
+    def _problem(self, line: int, message: str) -> None:
+        self._total.problems += 1
+        self._report(line, message)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with path.open("rb") as raw:
+            head = raw.peek(4096)[:4096]
+            wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            if not wide and b"\0" in head:
+                raise RegreenError(
+                    f"{path} is not a text file in UTF-8. Unpack it first if it is an archive."
+                )
+            text = io.TextIOWrapper(
+                raw, "utf-16" if wide else "utf-8", "replace" if wide else "surrogateescape"
+            )
+            seen = False
+            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_ROW), ""), 1):
+                if len(line) == _LONGEST_ROW:
+                    raise RegreenError(f"{path}:{number} is longer than {_LONGEST_ROW >> 20} MB. {_SHAPE}")
+                if not (line := line.strip().lstrip("\ufeff")):
+                    continue
+                if not seen and (line == "{" or line.startswith("[")):
+                    raise RegreenError(f"{path} is JSON, not JSON Lines. {_SHAPE} `jq -c` converts it.")
+                seen = True
+                yield number, line
+    except OSError as error:
+        raise RegreenError(f"Cannot read {path}: {error.strerror}.") from None
+    if not seen:
+        raise RegreenError(f"{path} is empty.")
+
+
+def _object(line: str) -> dict[str, object]:
+    try:
+        line.encode()
+        row = json.loads(line)
+    except UnicodeEncodeError:
+        raise BadRow("not UTF-8: save the file in that encoding") from None
+    except json.JSONDecodeError as error:
+        raise BadRow(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from None
+    except (ValueError, RecursionError):
+        raise BadRow("not JSON that can be read: a number is too long, or the nesting too deep") from None
+    if not isinstance(row, dict):
+        raise BadRow("not a JSON object")
+    return row

@@ -1,0 +1,199 @@
+"""The questions that regreen itself asks. `database` comes scoped to the repositories in question."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any
+
+from regreen.errors import RegreenError
+from regreen.history import fingerprints
+from regreen.history.database import Database
+from regreen.history.literals import Fragment, bind
+from regreen.logs.log import Log
+from regreen.logs.redact import redact
+from regreen.logs.systems import LayoutReader
+from regreen.records.history import Annotation, Conclusion, Job, JobStep, LogState
+from regreen.records.stored import KnownJob, StoredJob, TestRun
+from regreen.records.testing import Outcome, identify_test
+
+_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
+_NEVER = datetime(2299, 1, 1, tzinfo=UTC)
+_LINES_AT_ONCE = 200_000
+_TEXTS_AT_ONCE = 5000
+_JOB_FIELDS = [each.name for each in fields(Job)]
+
+
+def known_jobs(database: Database, system: str, run_ids: Collection[str] | None) -> list[KnownJob]:
+    rows = database.rows(
+        "SELECT job_id, run_id, attempt, log FROM jobs WHERE system = $system AND ($all OR run_id IN $runs)",
+        system=system,
+        all=run_ids is None,
+        runs=list(run_ids or ()),
+    )
+    return [KnownJob(**row | {"log": LogState(row["log"])}) for row in rows]
+
+
+def known_commits(database: Database, shas: Collection[str]) -> set[str]:
+    return set(database.column("SELECT sha FROM commits WHERE sha IN $shas", shas=list(shas)))
+
+
+def job(database: Database, job_id: str, system: str | None) -> StoredJob | None:
+    return _newest_job(
+        database, "job_id = $id AND ($system IS NULL OR system = $system)", id=job_id, system=system
+    )
+
+
+def latest_green(
+    database: Database, workflow: str, name: str, branch: str | None, as_of: datetime | None
+) -> StoredJob | None:
+    return _newest_job(
+        database,
+        """
+        workflow = $workflow AND job = $job AND conclusion = 'success' AND log = 'stored'
+        AND ($branch IS NULL OR branch = $branch) AND completed_at <= $as_of
+        """,
+        workflow=redact(workflow),
+        job=redact(name),
+        branch=branch,
+        as_of=as_of or _NEVER,
+    )
+
+
+def _newest_job(database: Database, condition: str, **values: object) -> StoredJob | None:
+    (repository,) = database.repositories
+    with database.engine.turn():
+        rows = database.rows(
+            f"""
+            SELECT *, job AS name FROM stored_jobs FINAL WHERE repository_id = $repository AND {condition}
+            ORDER BY started_at DESC, job_id DESC LIMIT 1
+            """,
+            repository=repository.id,
+            **values,
+        )
+        if not rows:
+            return None
+        row = rows[0] | {"conclusion": Conclusion(rows[0]["conclusion"])}
+        found = Job(**{name: _frozen(row[name]) for name in _JOB_FIELDS})
+        own = _rows_of(repository.id, found, row["write_id"])
+        steps = database.rows(
+            """
+            SELECT number, name, conclusion, step_started_at, step_completed_at
+            FROM stored_steps WHERE $own ORDER BY number
+            """,
+            own=own,
+        )
+        notes = database.rows(
+            "SELECT message, level, title, file, line FROM stored_annotations WHERE $own ORDER BY position",
+            own=own,
+        )
+    return StoredJob(
+        repository,
+        found,
+        LogState(row["log"]),
+        tuple(
+            JobStep(number, name, Conclusion(end), *times)
+            for number, name, end, *times in map(dict.values, steps)
+        ),
+        tuple(Annotation(**note) for note in notes),
+        row["write_id"],
+    )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _rows_of(repository_id: int, job: Job, write_id: int) -> Fragment:
+    """The whole sorting key, so that only this job's rows are read."""
+    key = {
+        "repository_id": repository_id,
+        "workflow": job.workflow,
+        "job": job.name,
+        "started_at": job.started_at,
+        "write_id": write_id,
+    }
+    return Fragment(bind(" AND ".join(f"{name} = ${name}" for name in key), key))
+
+
+@contextmanager
+def log(database: Database, stored: StoredJob) -> Iterator[Log]:
+    if stored.log is not LogState.STORED:
+        raise RegreenError(f"The log of job {stored.job.job_id} is not stored ({stored.log}).")
+    own = _rows_of(stored.repository.id, stored.job, stored.write_id)
+    # The text is clean already. Cleaning it again would take a program's own timestamps for the system's.
+    layout = LayoutReader()
+    with Log(stored.job.name) as restored:
+        with database.engine.turn():
+            while restored.last_line % _LINES_AT_ONCE == 0 and (
+                text := database.text(
+                    "SELECT line FROM stored_lines WHERE $own AND line_no BETWEEN $first AND $last ORDER BY line_no",
+                    own=own,
+                    first=restored.last_line + 1,
+                    last=restored.last_line + _LINES_AT_ONCE,
+                )
+            ):
+                if not restored.last_line:
+                    layout.recognise(text)
+                layout.scan(text, restored.last_line + 1)
+                restored.append(text)
+        if not restored.last_line:
+            raise RegreenError(f"The log of job {stored.job.job_id} has just been removed.")
+        restored.layout = layout.finish(restored.first_line, restored.last_line)
+        yield restored
+
+
+def printed_when_green(
+    database: Database, workflow: str, name: str, texts: Iterable[str], as_of: datetime | None
+) -> set[str]:
+    distinct = list(set(texts))
+    printed: set[str] = set()
+    with database.engine.turn():
+        for start in range(0, len(distinct), _TEXTS_AT_ONCE):
+            some = distinct[start : start + _TEXTS_AT_ONCE]
+            positions = database.column(
+                """
+                SELECT position FROM (SELECT $texts AS texts) ARRAY JOIN texts AS line, arrayEnumerate(texts) AS position
+                WHERE $fingerprint IN ($green)
+                """,
+                texts=some,
+                fingerprint=fingerprints.OF_LINE,
+                green=_green(database, redact(workflow), redact(name), as_of),
+            )
+            printed.update(some[position - 1] for position in positions)
+    return printed
+
+
+def new_lines(database: Database, stored: StoredJob, as_of: datetime | None) -> list[int]:
+    return database.column(
+        "SELECT line_no FROM stored_lines WHERE $own AND $fingerprint NOT IN ($green) ORDER BY line_no",
+        own=_rows_of(stored.repository.id, stored.job, stored.write_id),
+        fingerprint=fingerprints.OF_LINE,
+        green=_green(database, stored.job.workflow, stored.job.name, as_of),
+    )
+
+
+def _green(database: Database, workflow: str, name: str, as_of: datetime | None) -> Fragment:
+    (repository,) = database.repositories
+    kind = {"repository": repository.id, "workflow": workflow, "job": name, "as_of": as_of or _NEVER}
+    return Fragment(bind(fingerprints.KNOWN, kind))
+
+
+def test_record(
+    database: Database, test: str, since: datetime | None, as_of: datetime | None
+) -> list[TestRun]:
+    rows = database.rows(
+        """
+        SELECT repo, job_id, workflow, job, started_at, sha, branch, runner, attempt, outcome, inferred, message
+        FROM (SELECT * FROM test_results WHERE test_id = $test AND started_at >= $since) AS results
+        JOIN (
+            SELECT repo, system, job_id, sha, branch, runner FROM jobs
+            WHERE started_at >= $since AND completed_at <= $as_of
+        ) AS jobs USING (repo, system, job_id)
+        ORDER BY started_at, job_id, attempt
+        """,
+        test=identify_test(test),
+        since=since or _ALWAYS,
+        as_of=as_of or _NEVER,
+    )
+    return [TestRun(**row | {"outcome": Outcome(row["outcome"])}) for row in rows]

@@ -1,0 +1,20 @@
+"""The names of the tables that `migrations/` creates, by the part that each plays."""
+
+JOBS = "stored_jobs"
+LINES = "stored_lines"
+INCOMING_LINES = "incoming_lines"
+GREEN_LINES = "stored_green_lines"
+COMMITS = "stored_commits"
+STEPS = "stored_steps"
+ANNOTATIONS = "stored_annotations"
+FAILURES = "stored_failures"
+TESTS = "stored_tests"
+SUITES = "stored_suites"
+DEPENDENCIES = "stored_dependencies"
+ARTIFACTS = "stored_artifacts"
+
+JOB_PARTS = (LINES, STEPS, ANNOTATIONS, FAILURES, TESTS, SUITES, DEPENDENCIES, ARTIFACTS)
+"""Their rows count only while the job's row names their `write_id`."""
+RAW_TEXT = (LINES, ARTIFACTS)
+"""What the retention for logs removes."""
+SCOPED_TABLES = (JOBS, *JOB_PARTS, GREEN_LINES, COMMITS)
