@@ -75,6 +75,8 @@ class Project:
 
     ci: CISystem
     host: CodeHost
+    address: str
+    """The same for every way of naming the repository, and known before any request."""
     release: Callable[[], None]
     """Drop all that was fetched. Until then answers are remembered, so that work redone after a pause costs
     no requests, and attachments stay readable."""

@@ -8,8 +8,10 @@ import io
 import os
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO
 
 from regreen.errors import RegreenError
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
 
 
 class _SharedFile:
-    def __init__(self) -> None:
-        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+    def __init__(self, folder: Path | None) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._lock = threading.Lock()
         self.size = 0
 
@@ -37,7 +39,8 @@ class _SharedFile:
             return self._file.read(size)
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # On a full disk, closing repeats the write that already failed.
+            self._file.close()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,8 @@ class _Reader(io.RawIOBase):
 
 
 class Spool:
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
         self._idle: list[_SharedFile] = []
 
     def add(self, chunks: Iterable[bytes], limit: int) -> Download:
@@ -86,12 +90,14 @@ class Spool:
         try:
             file = self._idle.pop()
         except IndexError:
-            file = _SharedFile()
+            with self._needing_room():
+                file = _SharedFile(self._folder)
         start = file.size
         try:
             for chunk in chunks:
                 room = start + limit - file.size
-                _append(file, chunk[:room])
+                with self._needing_room():
+                    file.append(chunk[:room])
                 if len(chunk) > room:
                     return Download(file, start, limit, cut_short=True)
             return Download(file, start, file.size - start, cut_short=False)
@@ -102,12 +108,10 @@ class Spool:
         while self._idle:
             self._idle.pop().close()
 
-
-def _append(file: _SharedFile, data: bytes) -> None:
-    try:
-        file.append(data)
-    except OSError as error:
-        raise RegreenError(
-            f"cannot keep a download in {tempfile.gettempdir()}: {error.strerror}. "
-            "Free some space there, or set TMPDIR."
-        ) from None
+    @contextmanager
+    def _needing_room(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            folder = self._folder or tempfile.gettempdir()
+            raise RegreenError(f"cannot keep a download in {folder}: {error.strerror}") from None

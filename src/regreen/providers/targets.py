@@ -4,10 +4,12 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 from regreen.errors import RegreenError
 from regreen.providers.github import urls
 from regreen.providers.protocol import Manners, Project, Target
+from regreen.providers.spool import Spool
 
 _PATH = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
 _REMOTE = re.compile(
@@ -39,17 +41,19 @@ def parse_target(text: str) -> Target:
     raise RegreenError("name the repository as OWNER/REPO, or by its address")
 
 
-def connect(target: Target, manners: Manners) -> Project:
-    """Makes no request."""
+def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Project:
+    """Makes no request. Downloads take room in `scratch`, or else in the temporary folder."""
     from regreen.providers.github.access import find_endpoint, find_token
     from regreen.providers.github.actions import Actions
     from regreen.providers.github.client import Client
     from regreen.providers.github.host import GitHub
 
     endpoint = find_endpoint(target.host, os.environ)
-    client = Client(endpoint, *find_token(endpoint, os.environ), manners)
+    client = Client(endpoint, *find_token(endpoint, os.environ), manners, Spool(scratch))
     host = GitHub(client, target.path)
-    return Project(Actions(client, host), host, client.release, client.close)
+    return Project(
+        Actions(client, host), host, f"{endpoint.api_url} {target.path.lower()}", client.release, client.close
+    )
 
 
 def current_checkout() -> Checkout | None:

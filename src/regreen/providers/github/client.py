@@ -34,9 +34,11 @@ class _TryAgain(Exception):
 
 
 class Client:
-    def __init__(self, endpoint: Endpoint, token: str, token_source: str, manners: Manners) -> None:
+    def __init__(
+        self, endpoint: Endpoint, token: str, token_source: str, manners: Manners, spool: Spool
+    ) -> None:
         self.endpoint = endpoint
-        self.spool = Spool()
+        self.spool = spool
         self.interactive = manners.patience > 0
         self._token = token
         self._token_source = token_source

@@ -68,7 +68,9 @@ class JobFetch:
             # A background caller would rather stop and come back. A person would rather have an answer.
             if isinstance(error, Unreachable | RateLimited) and not self.client.interactive:
                 raise
-            self.gaps.append(f"{what}: {error}")
+            self.gaps.append(
+                f"{what}: {'rate limited' if isinstance(error, RateLimited) else 'GitHub kept failing'}"
+            )
             self.complete = False
 
     def _log(self, bundle: JobBundle) -> Attachment | LogState:
@@ -163,7 +165,6 @@ class JobFetch:
 
     def _definition(self) -> WorkflowFile:
         text = b""
-        # Runs of Dependabot and the like have a path, but no file.
         if self.run.definition.startswith(".github/"):
             with self._optional("workflow file"):
                 text = self.host.file(self.run.definition, self.run.head_sha)

@@ -98,11 +98,17 @@ class GitHub:
         return comparison["merge_base_commit"]["sha"].text, tuple(dict.fromkeys(filter(None, names)))
 
     def file(self, path: str, ref: str) -> bytes:
-        content = self._client.get(f"{self.root}/contents/{quote(path)}", ref=ref)["content"].text
+        """Empty when that commit has no such file."""
         try:
-            return base64.b64decode(content)
+            return base64.b64decode(
+                self._client.get(f"{self.root}/contents/{quote(path)}", ref=ref)["content"].text
+            )
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
         except ValueError:
-            return b""
+            pass
+        return b""
 
     def _describe(self) -> RepositoryInfo:
         endpoint = self._client.endpoint

@@ -1,0 +1,1 @@
+"""Durable orchestration. Only this package imports DBOS, and only in the modules that need it."""
