@@ -58,7 +58,7 @@ def clean_text(text: str) -> str:
 
 
 def _keep_last_redraw(text: bytes) -> bytes:
-    pieces = []
+    pieces: list[bytes] = []
     done = 0
     while (position := text.find(b"\r", done)) >= 0:
         start, end = text.rfind(b"\n", 0, position) + 1, text.index(b"\n", position)

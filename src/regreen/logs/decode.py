@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from regreen.errors import RegreenError
 
@@ -48,7 +48,7 @@ class NotALogError(RegreenError):
     """The input is empty or some other kind of file. Among many files, such a one is passed over."""
 
 
-def read_chunks(stream: BinaryIO, warnings: list[str]) -> Iterator[bytes]:
+def read_chunks(stream: IO[bytes], warnings: list[str]) -> Iterator[bytes]:
     """Yield the stream as UTF-8 (not yet validated), each piece ending in a newline."""
     pieces = _as_utf8(iter(partial(stream.read, CHUNK_BYTES), b""))
     head = next(pieces, b"").removeprefix(codecs.BOM_UTF8)

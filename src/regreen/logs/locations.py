@@ -6,18 +6,18 @@ from collections.abc import Iterable
 _PATH = r"(?:[A-Za-z]:)?[\w@~./\\+\[\]-]*[\w\]]\.[A-Za-z][A-Za-z+]{0,6}"
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _PLACE = re.compile(
-    rf"(?:^|(?<=[\s('\"=])|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line )(\d+)(?!\.\d)"
+    rf"(?:^|(?<=[\s('\"=])|(?<=::)|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line )(\d+)(?![\dx]|\.\d)"
 )
 _LIBRARY = re.compile(
     r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen |/usr/(?:local/)?(?:lib|share|include|go)/"
-    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|/hostedtoolcache/|\binternal/(?:process|modules|timers)"
+    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|\binternal/(?:process|modules|timers)"
     r"|\bat (?:[\w.@/]*/)?(?:javax?|jdk|sun|scala|kotlin|junit|org\.(?:junit|opentest4j|assertj|hamcrest|testng"
-    r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\.|/src/(?:runtime|testing)/"
+    r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\.|/src/(?:runtime|testing|time|sync|reflect|net|os)/\S*\.go:"
 )
 _HOST_ENDINGS = (".com", ".org", ".net", ".io", ".dev", ".local", ".internal", ".example", ".invalid")
 _WORKSPACE = re.compile(
     r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|/?[A-Z]:/a|/(?:home|Users)/travis/build|/builds"
-    r"|.*/_work)/[^/]+/[^/]+/|/github/workspace/|/home/circleci/[^/]+/|.*/jenkins[^/]*/workspace/[^/]+/|\./)"
+    r"|.*/_work)/[^/]+/[^/]+/|.*\.runfiles/[^/]+/|/github/workspace/|/home/circleci/[^/]+/|.*/jenkins[^/]*/workspace/[^/]+/|\./)"
 )
 
 

@@ -1,11 +1,12 @@
 """The one reader: bytes in, clean and redacted lines with their steps out."""
 
 import re
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import IO
 
 from regreen.logs.clean import settle, strip_escapes
-from regreen.logs.decode import read_chunks
+from regreen.logs.decode import NotALogError, read_chunks
 from regreen.logs.log import Log
 from regreen.logs.redact import Redactor, redact
 from regreen.logs.stamps import buildkite_stamps, split_stamps
@@ -63,7 +64,7 @@ class LogBuilder:
         return self.log
 
 
-def read_log(stream: BinaryIO, name: str, *, stamps: bool = True) -> Log:
+def read_log(stream: IO[bytes], name: str, *, stamps: bool = True) -> Log:
     """Read a stream that holds one job."""
     warnings: list[str] = []
     builder = LogBuilder(name, stamps=stamps)
@@ -76,7 +77,7 @@ def read_log(stream: BinaryIO, name: str, *, stamps: bool = True) -> Log:
     return builder.finish(warnings)
 
 
-def read_logs(stream: BinaryIO, name: str) -> Iterator[Log]:
+def read_logs(stream: IO[bytes], name: str) -> Iterator[Log]:
     """Read a stream that may hold several jobs. Each log is closed when the next is asked for."""
     warnings: list[str] = []
     builder = LogBuilder(name)
@@ -102,6 +103,19 @@ def read_logs(stream: BinaryIO, name: str) -> Iterator[Log]:
         yield builder.finish(warnings)
     finally:
         builder.log.close()
+
+
+def read_steps(steps: Iterable[tuple[str, IO[bytes]]], name: str) -> Iterator[Log]:
+    """Read a job that comes as one named stream a step. Its lines are numbered straight through."""
+    warnings: list[str] = []
+    builder = LogBuilder(name)
+    with builder.log:
+        for step, stream in steps:
+            builder.name_step(_label(step.encode(errors="replace")))
+            with suppress(NotALogError):
+                for chunk in read_chunks(stream, warnings):
+                    builder.add(chunk)
+        yield builder.finish(warnings)
 
 
 def _is_gh_output(chunk: bytes) -> bool:

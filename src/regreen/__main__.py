@@ -1,0 +1,3 @@
+from regreen.cli import main
+
+main()

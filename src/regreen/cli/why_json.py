@@ -1,0 +1,52 @@
+"""The JSON form of `regreen why`. Scripts rely on it: add fields, but never rename or retype one."""
+
+from collections.abc import Sequence
+
+from regreen.errors import RegreenError
+from regreen.records.failures import Diagnosis, Failure, Line
+from regreen.verdicts.lone import judge_alone
+
+SCHEMA = 1
+
+
+def target_record(target: str, jobs: Sequence[Diagnosis]) -> dict[str, object]:
+    return {"schema": SCHEMA, "target": target, "jobs": [_job(job) for job in jobs]}
+
+
+def error_record(target: str, error: RegreenError) -> dict[str, object]:
+    return {"schema": SCHEMA, "target": target, "error": str(error)}
+
+
+def _job(job: Diagnosis) -> dict[str, object]:
+    verdict = judge_alone(job)
+    step = job.step
+    return {
+        "name": job.name,
+        "step": step and {"name": step.name, "first_line": step.first_line, "last_line": step.last_line},
+        "category": job.category,
+        "headline": job.headline and _line(job.headline),
+        "excerpt": [_line(line) for line in job.excerpt],
+        "failed_tests": job.failed_tests,
+        "failures": [_failure(failure) for failure in job.failures],
+        "verdict": {
+            "kind": verdict.kind,
+            "culprit": verdict.culprit,
+            "evidence": [{"text": evidence.text, "url": evidence.url} for evidence in verdict.evidence],
+        },
+        "next_step": verdict.next_step,
+    }
+
+
+def _line(line: Line) -> dict[str, object]:
+    return {"line": line.number, "text": line.text}
+
+
+def _failure(failure: Failure) -> dict[str, object]:
+    return {
+        "test": failure.test,
+        "file": failure.file,
+        "line": failure.line,
+        "message": failure.message,
+        "signature": f"{failure.signature.version}:{failure.signature.digest}",
+        "generic": failure.signature.generic,
+    }

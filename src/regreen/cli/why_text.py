@@ -1,0 +1,137 @@
+"""The terminal form of `regreen why`: the answer, the core of the excerpt, then one next step."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import dedent
+
+from rich.console import Console
+from rich.text import Text
+
+from regreen.cli.output import plain
+from regreen.logs.prefixes import split_prefixes
+from regreen.records.failures import Category, Diagnosis, Failure, Line, VerdictKind
+from regreen.verdicts.lone import judge_alone
+
+_LISTED = 4
+_WHAT = {
+    Category.TEST: "Tests failed",
+    Category.LINT: "Lint failed",
+    Category.FORMAT: "Formatting is off",
+    Category.TYPE: "The type check failed",
+    Category.BUILD: "The build failed",
+    Category.DEPENDENCY: "A dependency problem",
+    Category.INFRA: "Infrastructure failed",
+    Category.TIMEOUT: "Timed out",
+    Category.CONFIG: "A configuration problem",
+    Category.SECURITY: "A security check failed",
+    Category.OTHER: "Failed",
+}
+
+
+def print_jobs(screen: Console, target: str, jobs: Sequence[Diagnosis], *, whole_excerpt: bool) -> None:
+    """The first job in full and the others in brief, unless whole excerpts were asked for."""
+    if not jobs:
+        screen.print(Text.assemble(("✓ ", "green"), plain(f"Nothing failed in {target}.")))
+        return
+    in_full = jobs if whole_excerpt else jobs[:1]
+    for job in in_full:
+        if job is not jobs[0]:
+            screen.print()
+        _print_job(screen, job, job.excerpt if whole_excerpt else job.core, jobs[len(in_full) :])
+
+
+def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others: Sequence[Diagnosis]) -> None:
+    verdict = judge_alone(job)
+    _clip(screen, _title(job))
+    if job.headline:
+        _wrap(screen, "  ", plain(job.headline.text, "bold"), most=3)
+    for text in _failures(job):
+        _clip(screen, text)
+    if rows := list(_excerpt(excerpt, job.headline)):
+        screen.print()
+        for row in rows:
+            _clip(screen, row)
+    if others:
+        screen.print()
+        for row in _other_jobs(job, others):
+            _clip(screen, row)
+    screen.print()
+    if job.missing:
+        screen.print(plain("The cause is not in this log.", "yellow"))
+    _wrap(screen, "", plain(verdict.summary, "dim" if verdict.kind is VerdictKind.UNKNOWN else "yellow"))
+    # Left to the terminal to fold, so that a command in it can be copied whole.
+    screen.print(Text.assemble(("Next: ", "bold cyan"), plain(verdict.next_step)), soft_wrap=True)
+
+
+def _title(job: Diagnosis) -> Text:
+    count = len(job.failed_tests)
+    what = (
+        f"{count} test{'s' * (count > 1)} failed"
+        if count and job.category is Category.TEST
+        else _WHAT[job.category]
+    )
+    title = Text.assemble((f"✗ {what}", "bold red"), " in ", plain(job.name))
+    return Text.assemble(title, (" › ", "dim"), plain(job.step.name)) if job.step else title
+
+
+def _failures(job: Diagnosis) -> Iterator[Text]:
+    tests = [failure for failure in job.failures if failure.test]
+    for failure in tests[:_LISTED]:
+        yield Text.assemble(("  • ", "red"), plain(failure.test or ""), plain(_place(failure), "dim"))
+    errors = [failure for failure in job.failures[1:] if not failure.test]
+    if len(tests) > _LISTED:
+        yield Text(f"  and {len(tests) - _LISTED} more: --json lists them all", "dim")
+    if errors:
+        more = f"{len(errors)} {'other' if tests else 'more'} error{'s' * (len(errors) > 1)}"
+        where = f", from log line {errors[0].log_line}" if errors[0].log_line else ""
+        yield Text(f"  and {more}{where}", "dim")
+
+
+def _place(failure: Failure) -> str:
+    if not failure.file:
+        return ""
+    if failure.line and (failure.test or "").startswith(failure.file):
+        return f"  line {failure.line}"
+    return f"  {failure.file}{f':{failure.line}' if failure.line else ''}"
+
+
+def _excerpt(lines: Sequence[Line], headline: Line | None) -> Iterator[Text]:
+    """Drops what all the lines start with, since 80 columns are few."""
+    parts = [(split_prefixes(line.text)[0], line.text) for line in lines]
+    texts = dedent("\n".join(text[len(prefix) :].expandtabs(4) for prefix, text in parts)).split("\n")
+    width = max((len(str(line.number or "")) for line in lines), default=0)
+    for line, text in zip(lines, texts, strict=False):
+        is_headline = headline is not None and line.number is not None and line.number == headline.number
+        gutter = f"  {line.number or '':>{width}} {'▶' if is_headline else '│'} "
+        yield Text.assemble(
+            (gutter, "red" if is_headline else "dim"), plain(text, "bold" if is_headline else "")
+        )
+
+
+def _other_jobs(first: Diagnosis, others: Sequence[Diagnosis]) -> Iterator[Text]:
+    yield Text(f"{len(others)} more job{'s' * (len(others) > 1)} failed (--lines 40 shows each in full):")
+    for job in others[: _LISTED + 1]:
+        if fails_alike(first, job):
+            note = "the same failure"
+        else:
+            note = job.headline.text if job.headline else _WHAT[job.category]
+        yield Text.assemble(("  ✗ ", "red"), plain(job.name), plain(f"  {note}", "dim"))
+    if len(others) > _LISTED + 1:
+        yield Text(f"  and {len(others) - _LISTED - 1} more", "dim")
+
+
+def fails_alike(one: Diagnosis, other: Diagnosis) -> bool:
+    signatures = {failure.signature for failure in one.failures}
+    specific = not any(signature.generic for signature in signatures)
+    return specific and signatures == {failure.signature for failure in other.failures}
+
+
+def _clip(screen: Console, text: Text) -> None:
+    """A terminal gets one row a line; a pipe gets the whole text."""
+    screen.print(text, no_wrap=True, overflow="ignore" if screen.soft_wrap else "ellipsis")
+
+
+def _wrap(screen: Console, margin: str, text: Text, most: int | None = None) -> None:
+    rows = [text] if screen.soft_wrap else list(text.wrap(screen, screen.width - len(margin) - 1))
+    for index, row in enumerate(rows[:most], 1):
+        row.rstrip()
+        screen.print(Text.assemble(margin, row, "…" if index == most and len(rows) > most else ""))

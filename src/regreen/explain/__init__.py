@@ -1,0 +1,1 @@
+"""Explains what a user points at: files, folders, archives and standard input."""

@@ -1,0 +1,111 @@
+"""Explains the logs and test reports in one target."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import IO
+
+from regreen.errors import RegreenError
+from regreen.explain.sources import Opener, Source, Unpacker
+from regreen.logs.baseline import Familiar, printed_by
+from regreen.logs.clean import clean_text
+from regreen.logs.decode import NotALogError
+from regreen.logs.diagnose import DEFAULT_LINES, diagnose
+from regreen.logs.layout import Ending
+from regreen.logs.log import Log
+from regreen.logs.reader import read_logs, read_steps
+from regreen.logs.redact import redact
+from regreen.records.failures import Diagnosis
+from regreen.reports import looks_like_report
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    jobs: tuple[Diagnosis, ...]
+    """The failed jobs, the first real failure first."""
+    warnings: tuple[str, ...] = ()
+
+
+def explain_target(
+    target: str, *, lines: int = DEFAULT_LINES, familiar: Familiar | None = None
+) -> Explanation:
+    warnings: list[str] = []
+    failed: list[Diagnosis] = []
+    unfinished: list[Diagnosis] = []
+    for item in read_target(target, warnings):
+        if isinstance(item, Source):
+            # Imported here to keep the XML parsers off the path of a plain log.
+            from regreen.explain.reports import diagnose_report
+
+            failed += diagnose_report(item, lines)
+        elif item.layout.ending is not Ending.PASSED:
+            diagnosis = diagnose(item, lines=lines, familiar=familiar)
+            shows_no_error = item.layout.ending is Ending.UNKNOWN and diagnosis.failures[0].signature.generic
+            (unfinished if shows_no_error else failed).append(diagnosis)
+    # Beside a job that failed, one whose log merely stops is not taken as failed too.
+    jobs = [replace(job, name=redact(clean_text(job.name))) for job in failed or unfinished]
+    return Explanation(first_real_failure_first(jobs), tuple(dict.fromkeys(warnings)))
+
+
+@contextmanager
+def green_log(target: str | None) -> Iterator[Familiar | None]:
+    """Opens a passing run, in any form that a red one may take, as a baseline."""
+    if target is None:
+        yield None
+        return
+    with Log(target) as green:
+        try:
+            for item in read_target(target, []):
+                if isinstance(item, Source):
+                    raise RegreenError("it is a test report, and a baseline must be a log")
+                for block in item.blocks():
+                    green.append(block.text)
+        except RegreenError as error:
+            raise RegreenError(f"--baseline {target}: {error}") from error
+        yield printed_by(green)
+
+
+def first_real_failure_first(jobs: Sequence[Diagnosis]) -> tuple[Diagnosis, ...]:
+    return tuple(sorted(jobs, key=lambda job: job.follows_others))
+
+
+def read_target(target: str, warnings: list[str]) -> Iterator[Log | Source]:
+    """Each job's log, open until the next is asked for, and each test report, unread."""
+    found = False
+    refusals: list[tuple[str, NotALogError]] = []
+    try:
+        for source in Unpacker(warnings).sources(target):
+            try:
+                for item in [source] if looks_like_report(source.head) else _logs_in(source, warnings):
+                    found = True
+                    yield item
+            except NotALogError as refusal:
+                refusals.append((source.name, refusal))
+    except OSError as error:
+        raise RegreenError(_why_unreadable(error)) from error
+    if not found:
+        raise refusals[0][1] if len(refusals) == 1 else RegreenError("it holds no logs or test reports")
+    warnings += [f"skipped {name}: {str(refusal).partition('. ')[0]}" for name, refusal in refusals]
+
+
+def _logs_in(source: Source, warnings: list[str]) -> Iterator[Log]:
+    logs = (
+        read_steps(_opened(source.steps), source.name)
+        if source.steps
+        else read_logs(source.stream, source.name)
+    )
+    for log in logs:
+        warnings += [f"{log.name}: {warning}" for warning in log.warnings]
+        yield log
+
+
+def _opened(steps: Sequence[tuple[str, Opener]]) -> Iterator[tuple[str, IO[bytes]]]:
+    for name, opener in steps:
+        with opener() as stream:
+            yield name, stream
+
+
+def _why_unreadable(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "there is no such file or folder"
+    return f"it cannot be read ({error.strerror or error})"

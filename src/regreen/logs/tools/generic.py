@@ -1,0 +1,121 @@
+"""Wording that any tool uses, so that one we do not know still gets a good answer."""
+
+from regreen.logs.rules import Tool, clue, epilogue, noise, success, warning
+from regreen.records.failures import Category
+
+_SETTING = (
+    "A re-run will not help: check the job's secrets, its token's permissions and the settings named here."
+)
+
+_CLUES = (
+    clue(
+        58,
+        r"(?i:resource not accessible by|bad credentials|input required and not supplied|authentication (?:failed|required)"
+        r"|permission (?:to \S+ )?denied|access (?:is )?denied|\bunauthorized\b|\b403:? forbidden|could not load credentials"
+        r"|unable to locate credentials|insufficient (?:permission|scope)|could not read username)|\bENEEDAUTH\b",
+        Category.CONFIG,
+        advice=_SETTING,
+    ),
+    clue(
+        58,
+        r": (?:command )?not found$|command not found: |is not recognized as (?:an? |the name)|executable file not found"
+        r"|(?i:unable to locate executable|unknown (?:flag|option|argument|command)|unrecogni[sz]ed (?:option|argument)"
+        r"|flag provided but not defined|no rule to make target|missing script: |unbound variable)",
+        Category.CONFIG,
+    ),
+    clue(
+        60,
+        r"Segmentation fault|\(core dumped\)|SIG(?:SEGV|ABRT|BUS|ILL)\b|Fatal Python error|Assertion `.*' failed"
+        r"|terminate called after|Illegal instruction|\bBus error|[Ss]tack overflow",
+        after=40,
+        until=r"##\[|\$ ",
+    ),
+    clue(
+        58,
+        r"^\s*(?:(?:ModuleNotFound|Import)Error: |Error: Cannot find (?:module|package) )",
+        Category.DEPENDENCY,
+    ),
+    clue(57, r"^\s*(?:Syntax|Indentation|Tab)Error: ", Category.BUILD, since=r'\s*File "|\S+:\d+$'),
+    clue(
+        56,
+        r"^\s*(?:Uncaught |Unhandled |Exception in thread \S+ )?(?:[\w$]+(?:\.|::))*[A-Z]\w*(?:Error|Exception)(?: \[\w+\])?(?::|$)",
+    ),
+    clue(
+        54,
+        r"^\W{0,6}(?:(?:fatal |FATAL |Fatal )?(?:[Ee]rror|ERROR)|[Ff]atal|FATAL|panic|CRITICAL|E)(?:\[\w+\])? ?[:!]\s*\S",
+    ),
+    clue(52, r"^(?:##\[error\]\s*\S|::error\b)"),
+    clue(50, r"^\s*[^\s:]+\.\w+[:(]\d+(?:[:,]\d+)?\)?:? ?(?:- )?\[?(?i:error|fatal)\b"),
+    clue(48, r"(?:\S: (?:[Ee]rror|ERROR|fatal|FATAL)(?: error)?: |\b[A-Z]\w+(?:Error|Exception): )\S"),
+    clue(46, r"(?i:no such file or directory|assert(?:ion)? ?(?:error|fail))|\bENOENT\b"),
+    clue(44, r"^\s*(?:✖|✗|✘|❌|⨯|×|✕|🚫|⛔|💥) ?\s*\S"),
+    clue(
+        43,
+        r"^\W{0,6}(?:FAIL(?:ED|URE)?|ERROR|Error|error|Failed|Failure|Fatal|Exception|Cannot|Can't|Could not|Couldn't|Unable to)\b\W*\w",
+    ),
+    clue(42, r"^\s*(?:\./)?[\w@/.\\+-]+\.[A-Za-z]\w{0,9}:\d+(?::\d+)?:(?: +[^\s\d]|[A-Z][a-z]+ )"),
+    clue(38, r"\b(?:ERROR|FATAL|FAILED|FAILURE|FAIL|SEVERE|CRITICAL|PANIC)\b"),
+    clue(
+        34,
+        r"(?i)\b(?:failed (?:to|with|on|for|in)|(?:has|have) failed|failed[.:!]|error:|errors? occurr?ed|could ?n[o']t|unable to|cannot|can't)",
+    ),
+    clue(
+        28,
+        r"(?i)\b(?:fail(?:s|ed|ures?|ing)?|errors?|exception|not found|(?:does|did) ?n[o']t (?:exist|match)|invalid|illegal"
+        r"|unexpected|undefined|unsupported|missing|mismatch|denied|refused|abort(?:ed|ing)|timed out|violations?"
+        r"|must (?:be|not|have)|not (?:allowed|permitted|supported|up.to.date)|out.of.(?:date|sync)|broken)\b",
+    ),
+)
+
+_EPILOGUES = (
+    epilogue(
+        r"(?:Process completed with exit code|The process '.*' failed with exit code|The command .* (?:exited with|failed)"
+        r"|Done\. Your build exited|Your build has been stopped|ERROR: Job failed: (?:exit|command terminated)"
+        r"|Exited with code|Error: The command exited|user command error|script returned exit code"
+        r"|marked build as failure|Finished: [A-Z]+$|\w exited with code '\d+'|Cleaning up (?:project|orphan|file))"
+    ),
+    epilogue(
+        r"(?i:(?:command|script|process|step|task|job|session|target)\b.{0,200} (?:failed with|exited with|returned)"
+        r" (?:a )?(?:non-?zero )?(?:exit |error )?(?:code|status):? ?\(?-?\d+\)?\.?$)|returned non-zero exit status"
+    ),
+    epilogue(
+        r"^\W*(?i:(?:error:? )?(?:exit (?:code|status):? \d+|(?:build|tests?|job|script|pipeline|run|checks?) failed))\W*$"
+    ),
+    epilogue(r"^\W*(?:FAIL(?:ED|URES?)?|ERRORS?|Failed|Failures?|Errors?|Abort(?:ed|ing))\W*$"),
+)
+
+_NOISE = (
+    noise(
+        r"^(?:\++ ?[\w\[:./'(]\S* |\$ \S|\[command\]|##\[(?:group|debug|command|notice|start-action|end-action)|> \S+@\S+ )"
+    ),
+    noise(
+        r"^\s*(?:(?:then |else |\|\| )?(?:echo|printf) |raise |throw |except\b|catch\b|if |elif |def |import |console\.\w+\(|return )"
+    ),
+    noise(
+        r"^\s*(?:>? ?\d+ ?(?:\||│)|at \S+(?: \[as \w+\])? ?\(|at \S+:\d+|File \".*\", line |from \S+:\d+:in )"
+    ),
+    noise(
+        r"^\s*(?:✓|✔|√|✅|○|↓|\(pass\)|\(skip\)|ok \d|PASS(?:ED)?\b|\[ *(?:PASS(?:ED)?|OK|RUN|SKIPPED) *\]|Passed |SKIP|XFAIL|=== (?:RUN|PAUSE|CONT|NAME)|--- (?:PASS|SKIP)|# Subtest: )"
+    ),
+    noise(
+        r" (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED|RERUN)(?: +\[ *\d+%\]| \(.*| ?)$|\.\.\. ?(?:ok|OK|ignored|skipped.*)$|\.\.\. +Passed|\.\.Passed$|\d s = [.S]$"
+    ),
+    noise(
+        r"^\s*(?:Download(?:ing|ed)|Collecting|Compiling|Checking|Install(?:ing|ed)|Unpacking|Setting up|Selecting|Preparing|Fetching|Using"
+        r"|Requirement already|Successfully|Adding|Removing|Get:\d+|[Cc]opying|creating|inflating|adding|checking|go: downloading|-- (?:Looking|Performing|Could NOT)"
+        r"|\* \[new |HEAD is now at|Progress \(|(?:CC|CXX|gcc|g\+\+|cc|clang|libtool:) )"
+    ),
+    noise(
+        r"(?i:\b(?:0|no) (?:errors?|failures?|issues|problems|vulnerabilities)(?: (?:were )?(?:found|detected))?\.?$)|Error\(s\)$|\(ignored\)$"
+    ),
+    warning(
+        r"(?:(?:^|[\s\[(#:])(?:[Ww]arn(?:ing)?|WARN(?:ING)?)(?::| [A-Z]+\d+:)|\[(?:WARN(?:ING)?|warning)\]|\w+Warning: |npm (?:WARN|warn) |(?i:\bretrying\b|will retry|trying again|deprecated))"
+    ),
+    warning(r"^\s*(?:warning|WARN(?:ING)?|W:|w:|note:|hint:|debconf:|DEBUG|\[DEBUG\]) "),
+)
+
+_SUCCESSES = (
+    success(r"^\W*(?:BUILD SUCCESS(?:FUL)?\b|Build succeeded|All tests passed|OK \(\d+ tests?|Result: PASS)"),
+)
+
+TOOLS = (Tool("", None, (*_CLUES, *_EPILOGUES, *_NOISE, *_SUCCESSES)),)

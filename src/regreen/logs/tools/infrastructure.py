@@ -1,0 +1,106 @@
+"""Trouble with the machine, the network or the CI system, as opposed to the code."""
+
+from regreen.logs.rules import Role, Rule, Tool, outage
+from regreen.records.failures import Category
+
+_RERUN = "Re-run the job."
+_MEMORY = (
+    "Re-run the job. If it recurs, lower the parallelism or use a larger runner, and rule out a new leak."
+)
+_HANG = "See what the job was doing when it stopped. If it was only slow, re-run it or raise the limit."
+
+_RULES = (
+    outage(
+        r"(?i:no space left on device|disk quota exceeded|not enough space on the disk|running out of disk space"
+        r"|database or disk is full|don't have enough free space|low on resource: ephemeral-storage)|\bENOSPC\b[^:]",
+        outage="disk",
+        advice="Free disk space earlier in the job or use a larger runner, then re-run it.",
+    ),
+    outage(
+        r"OOM[ -]?[Kk]ill|oom[-_]kill|(?i:\bout of memory\b|cannot allocate memory|memory exhausted)|OutOfMemory(?:Error|Exception)"
+        r"|\bENOMEM\b|Killed signal terminated|memory allocation of \d+ bytes failed|\bMemoryError\b",
+        outage="memory",
+        advice=_MEMORY,
+    ),
+    outage(
+        r"(?:(?:^|: | \d+ )Killed(?:$|: 9|  )|signal:? (?:killed|9\b)|signal:? .?SIGKILL|(?i:exit(?:ed)?(?: with)? (?:code|status)|exited with):? \(?137\b)",
+        outage="memory",
+        advice=_MEMORY,
+    ),
+    outage(
+        r"(?i:rate.?limit (?:exceeded|reached)|(?:exceeded|reached|hit) (?:a|your|the) (?:\w+ ){0,2}rate.?limit|too ?many ?requests)"
+        r"|(?:HTTP|error|status(?: code)?):? 429\b",
+        outage="rate limit",
+        advice="Wait and re-run the job. Signing in to that service, or caching what it serves, raises the limit.",
+    ),
+    outage(
+        r"(?i:could ?n[o']t resolve (?:host|proxy)|temporary failure (?:in name resolution|resolving)|network is unreachable"
+        r"|no route to host|connection (?:reset by peer|timed out)|TLS (?:handshake timeout|connection was non-properly)"
+        r"|i/o timeout|read timed out|connect timed out|remote end (?:hung up|closed connection)|socket hang up|unexpected disconnect"
+        r"|spurious network error|trouble with your network|Client\.Timeout exceeded|error in the HTTP2 framing"
+        r"|request canceled while waiting|failed to connect to [\w-]+\.[a-z][\w.-]+ port|server misbehaving|http2: .*(?:GOAWAY|connection lost))"
+        r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF|curl: \((?:6|18|28|35|52|55|56|92)\)"
+        r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.\w.*no such host|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
+        outage="network",
+        advice=_RERUN + " If it recurs, check that service's status page.",
+    ),
+    outage(
+        r"(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway|gateway time-?out)"
+        r"|(?:returned error|unexpected (?:HTTP )?(?:status|response)(?: code)?|received status code|HTTP error|transfer failed for \S+):? 5[02]\d\b)"
+        r"|npm (?:ERR!|error) (?:network |50\d |FetchError: request to )|Retrying \(Retry\(total=\d.*after connection broken",
+        outage="network",
+        advice=_RERUN + " If it recurs, check that service's status page.",
+    ),
+    Rule(
+        Role.OUTAGE,
+        76,
+        r"runner has received a shutdown signal|lost communication with the server|hosted runner encountered an error"
+        r"|Job failed \(system failure\)|[Aa]gent (?:was )?lost|Agent went offline|AgentOfflineException|ChannelClosedException"
+        r"|FATAL: command execution failed|We stopped hearing from agent|An error occurred while generating the build script"
+        r"|job was not acquired by Runner|Job failed: pod \S+ (?:status is|was evicted)",
+        outage="runner",
+        advice=_RERUN,
+    ),
+    outage(
+        r"Cannot connect to the Docker daemon|Could not get lock /var/|Failed to download action |Unable to connect to the server: "
+        r"|Input/output error|Bus error.*ld\b",
+        outage="runner",
+        advice=_RERUN + " If it recurs, check the runner's set-up.",
+    ),
+    Rule(
+        Role.OUTAGE,
+        72,
+        r"exceeded the maximum (?:execution time|time limit)|The action .* has timed out|execution took longer than"
+        r"|No output has been received in|Too long with no output|Build timed out|Timeout has been exceeded"
+        r"|Cancelling nested steps due to timeout|ran longer than the maximum time",
+        Category.TIMEOUT,
+        outage="timeout",
+        advice=_HANG,
+    ),
+    Rule(
+        Role.OUTAGE,
+        60,
+        r"The operation was cancell?ed\.$|Job failed: canceled|Done: Job Cancelled|Received cancellation signal|Finished: ABORTED"
+        r"|(?:run|job) was cancell?ed (?:by|because)|Canceling since a higher priority",
+        outage="cancelled",
+        advice="If another job failed first, mend that one. Otherwise check the job's time limit, and re-run it.",
+    ),
+    # A limit that the script set itself: as likely a hang in the code as a slow machine.
+    Rule(
+        Role.CLUE,
+        56,
+        r"(?i:(?:timed out|terminated|killed) after \d+|timeout \(\d+ minutes?\) reached)",
+        Category.TIMEOUT,
+        advice=_HANG,
+    ),
+    Rule(Role.SUMMARY, 30, r"(?:exit code|exited with|exit status):? 124\b", Category.TIMEOUT, advice=_HANG),
+    Rule(
+        Role.CLUE,
+        70,
+        r"The log length has exceeded|Job's log exceeded limit",
+        Category.CONFIG,
+        advice="Make the job print less.",
+    ),
+)
+
+TOOLS = (Tool("", None, _RULES),)

@@ -1,0 +1,1 @@
+"""From facts to a verdict, by pure functions."""

@@ -1,0 +1,38 @@
+"""The verdict that one job's own output can bear, with no history."""
+
+from regreen.records.failures import Diagnosis, Evidence, Verdict, VerdictKind
+
+_OUTAGES = {
+    "disk": "the runner's disk filled up",
+    "memory": "the job ran out of memory",
+    "network": "the network or a remote service failed",
+    "rate limit": "a service's rate limit was hit",
+    "runner": "the runner itself failed",
+    "timeout": "the CI system stopped the job at its time limit",
+    "cancelled": "the job was cancelled",
+}
+_NEEDS_HISTORY = "One log cannot tell whose problem this is; the history of earlier runs would."
+
+
+def judge_alone(diagnosis: Diagnosis) -> Verdict:
+    """Infrastructure only if it explains every failure: an outage must not excuse a real fault beside it."""
+    failures = diagnosis.failures
+    next_step = diagnosis.missing or diagnosis.advice or _where_to_look(diagnosis)
+    if not failures or not all(failure.outage for failure in failures):
+        return Verdict(VerdictKind.UNKNOWN, _NEEDS_HISTORY, next_step, (Evidence(_NEEDS_HISTORY),))
+    first = failures[0]
+    source = f"Line {first.log_line}: " if first.log_line else ""
+    evidence = (
+        Evidence(source + first.message.partition("\n")[0]),
+        Evidence("The history of earlier runs would show who else was hit."),
+    )
+    return Verdict(VerdictKind.INFRA, f"Infrastructure: {_OUTAGES[first.outage or '']}.", next_step, evidence)
+
+
+def _where_to_look(diagnosis: Diagnosis) -> str:
+    first = diagnosis.failures[0] if diagnosis.failures else None
+    if first and first.file:
+        return f"Start at {first.file}{f':{first.line}' if first.line else ''}."
+    if first and first.test:
+        return f"Run {first.test} yourself."
+    return "Run the failing step yourself, and mend the error shown."
