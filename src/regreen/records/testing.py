@@ -32,6 +32,8 @@ class TestResult:
     message: str = ""
     """The one line that says what went wrong."""
     detail: str = ""
+    inferred: bool = False
+    """True for a pass that the job did not name: the test's suite finished with nothing left out."""
 
     @property
     def id(self) -> str:
