@@ -111,6 +111,7 @@ class Run:
     pull: Pull | None = None
     base_sha: str | None = None
     forced_conclusion: str | None = None
+    run_name: str | None = None
     attempts: list[list[Job]] = field(default_factory=list)
     started_at: datetime | None = None
 

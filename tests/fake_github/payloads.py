@@ -41,7 +41,8 @@ def run(of: Run) -> dict:
     return complete(
         "workflow-run",
         id=of.id,
-        name=of.workflow,
+        name=of.run_name or of.workflow,
+        display_title=of.run_name or "Change things",
         workflow_id=workflow_id(of),
         path=f".github/workflows/{of.workflow.lower()}.yml",
         event=of.event,
@@ -68,7 +69,7 @@ def job(of: Job) -> dict:
         run_id=of.run.id,
         run_attempt=of.attempt,
         name=of.name,
-        workflow_name=of.run.workflow,
+        workflow_name=of.run.run_name or of.run.workflow,
         head_sha=of.run.head_sha,
         head_branch=of.run.branch,
         html_url=of.url,

@@ -107,6 +107,12 @@ def list_runs(call: Call, workflow_id: str | None = None):
     return {"total_count": len(runs), "workflow_runs": [payloads.run(run) for run in page]}
 
 
+@get("/actions/workflows/{workflow_id}")
+def get_workflow(call: Call, workflow_id: str):
+    run = by_id({payloads.workflow_id(run): run for run in call.repository.runs.values()}, workflow_id)
+    return complete("workflow", id=int(workflow_id), name=run.workflow)
+
+
 @get("/actions/runs/{run_id}")
 def get_run(call: Call, run_id: str):
     return payloads.run(by_id(call.repository.runs, run_id))

@@ -6,7 +6,7 @@ import pytest
 from regreen.errors import RegreenError
 from regreen.providers.github.access import Endpoint, find_endpoint, find_token
 from regreen.providers.protocol import Target
-from regreen.providers.targets import Checkout, current_checkout, parse_remote, parse_target
+from regreen.providers.targets import current_checkout, parse_remote, parse_target
 
 PUBLIC = Endpoint("https://api.github.com", "github.com", configured=True)
 SERVER = "https://ghe.example/api/v3"
@@ -138,6 +138,6 @@ def test_a_clone_of_a_fork_looks_for_its_runs_upstream(tmp_path, monkeypatch):
     assert current_checkout() is None
     subprocess.run(["git", "init", "-q", "-b", "totals"], check=True)
     subprocess.run(["git", "remote", "add", "origin", "git@github.com:bob/shop.git"], check=True)
-    assert current_checkout() == Checkout(Target("bob/shop", "github.com"), "totals")
+    assert current_checkout() == Target("bob/shop", "github.com", branch="totals")
     subprocess.run(["git", "remote", "add", "upstream", "git@github.com:acme/shop.git"], check=True)
-    assert current_checkout() == Checkout(Target("acme/shop", "github.com"), "bob:totals")
+    assert current_checkout() == Target("acme/shop", "github.com", branch="bob:totals")

@@ -25,7 +25,7 @@ def test_a_bad_token_is_named_by_its_source_and_never_printed(github, project):
 
 
 def test_what_is_not_found_is_named(open_project):
-    with pytest.raises(Refused, match=r"acme/nope was not found.*token cannot see it"):
+    with pytest.raises(Refused, match=r"acme/nope is not found.*token cannot see it"):
         open_project(path="acme/nope").host.repository()
     with pytest.raises(Refused, match="run 5 was not found in acme/shop"):
         open_project().ci.run("5")

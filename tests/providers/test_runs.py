@@ -59,6 +59,12 @@ def test_the_id_of_a_carried_over_copy_leads_to_the_execution(shop, project):
     assert project.ci.run_of_job(str(copy.id))[1].job.job_id == str(original.id)
 
 
+def test_a_run_with_a_name_of_its_own_still_belongs_to_its_workflow(shop, fetch):
+    run = shop.run(Job())
+    run.run_name = "Deploy 12 by alice"
+    assert fetch(run)["test", 1].bundle.job.workflow == "CI"
+
+
 def test_a_large_matrix_is_read_to_its_last_page(shop, project):
     scripted = shop.run(*(Job(f"shard {index}") for index in range(230)), Job("slow", None))
     run = project.ci.run(str(scripted.id))

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from regreen import __version__
+from regreen.cli.sync import sync
 from regreen.cli.why import why
 
 app = typer.Typer(
@@ -33,3 +34,4 @@ def _options(
 
 
 app.command()(why)
+app.command()(sync)

@@ -1,19 +1,25 @@
 """`regreen why`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from regreen.cli.output import complain, console, print_json, warn
 from regreen.errors import RegreenError
 
+if TYPE_CHECKING:
+    from regreen.explain.files import Explanation
+    from regreen.logs.baseline import Familiar
+
 
 def why(
     targets: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[TARGET]...", help="A log, test report, zip, gzip or folder; - is standard input."
+            metavar="[TARGET]...",
+            help="A log, test report, zip, gzip or folder; - for standard input; the address of a run, "
+            "job or pull request; or job:OWNER/REPO/JOB_ID. By default, this branch's latest failed run.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a target.")] = False,
@@ -27,32 +33,60 @@ def why(
 ) -> None:
     """Explain a failed build: what failed, and the lines that show why."""
     from regreen.cli.why_json import error_record, target_record
-    from regreen.cli.why_text import print_jobs
-    from regreen.explain.files import explain_target, green_log
+    from regreen.cli.why_text import print_explanation
+    from regreen.explain.files import green_log
     from regreen.logs.diagnose import DEFAULT_LINES
+    from regreen.logs.redact import redact
 
-    if not targets:
-        hint = " To read standard input: regreen why -" if not sys.stdin.isatty() else ""
-        raise RegreenError(f"name a log to explain, as in: regreen why job.log.{hint}")
     unread = False
     with green_log(baseline) as familiar:
-        for index, target in enumerate(targets):
+        for index, given in enumerate(targets or [None]):
+            # A pasted address may hold a token.
+            target = "HEAD" if given is None else redact(given) if "://" in given else given
             try:
-                explanation = explain_target(target, lines=lines or DEFAULT_LINES, familiar=familiar)
+                explanation = _explain(given, lines or DEFAULT_LINES, familiar)
             except RegreenError as error:
                 unread = True
-                complain(f"{target}: {error}")
+                complain(str(error) if given is None else f"{target}: {error}")
                 if as_json:
                     print_json(error_record(target, error))
                 continue
             for warning in explanation.warnings:
                 warn(warning)
             if as_json:
-                print_json(target_record(target, explanation.jobs))
+                print_json(target_record(target, explanation.jobs, explanation.notes))
                 continue
             screen = console()
             if index:
                 screen.print()
-            print_jobs(screen, target, explanation.jobs, whole_excerpt=lines is not None)
+            print_explanation(screen, target, explanation, whole_excerpt=lines is not None)
     if unread:
         raise typer.Exit(2)
+
+
+def _explain(target: str | None, lines: int, familiar: "Familiar | None") -> "Explanation":
+    """Each kind of target loads only what it needs: a file, neither an HTTP client nor a database."""
+    if target is None:
+        from regreen.providers.targets import current_checkout
+
+        if (checkout := current_checkout()) is None or checkout.branch is None:
+            hint = " To read standard input: regreen why -" if not sys.stdin.isatty() else ""
+            raise RegreenError(
+                "no branch of a GitHub repository is checked out here, so name a log to explain, "
+                f"as in: regreen why job.log.{hint}"
+            )
+        from regreen.triage.remote import explain_remote
+
+        return explain_remote(checkout, lines=lines, familiar=familiar)
+    if target.lower().startswith(("https://", "http://")):
+        from regreen.providers.targets import parse_target
+        from regreen.triage.remote import explain_remote
+
+        return explain_remote(parse_target(target), lines=lines, familiar=familiar)
+    if target.startswith("job:"):
+        from regreen.triage.stored import explain_stored
+
+        return explain_stored(target.removeprefix("job:"), lines=lines, familiar=familiar)
+    from regreen.explain.files import explain_target
+
+    return explain_target(target, lines=lines, familiar=familiar)

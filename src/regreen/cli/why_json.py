@@ -9,8 +9,9 @@ from regreen.verdicts.lone import judge_alone
 SCHEMA = 1
 
 
-def target_record(target: str, jobs: Sequence[Diagnosis]) -> dict[str, object]:
-    return {"schema": SCHEMA, "target": target, "jobs": [_job(job) for job in jobs]}
+def target_record(target: str, jobs: Sequence[Diagnosis], notes: Sequence[str] = ()) -> dict[str, object]:
+    record = {"schema": SCHEMA, "target": target, "jobs": [_job(job) for job in jobs]}
+    return {**record, "notes": list(notes)} if notes else record
 
 
 def error_record(target: str, error: RegreenError) -> dict[str, object]:
@@ -34,6 +35,10 @@ def _job(job: Diagnosis) -> dict[str, object]:
             "evidence": [{"text": evidence.text, "url": evidence.url} for evidence in verdict.evidence],
         },
         "next_step": verdict.next_step,
+        "url": job.url,
+        "required": job.required,
+        "allowed_to_fail": job.allowed_to_fail,
+        "folded": [{"name": each.name, "reason": each.reason, "url": each.url} for each in job.folded],
     }
 
 

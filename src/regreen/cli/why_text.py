@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from regreen.cli.output import plain
+from regreen.explain.files import Explanation
 from regreen.logs.prefixes import split_prefixes
 from regreen.records.failures import Category, Diagnosis, Failure, Line, VerdictKind
 from regreen.verdicts.lone import judge_alone
@@ -25,6 +26,21 @@ _WHAT = {
     Category.SECURITY: "A security check failed",
     Category.OTHER: "Failed",
 }
+_FOLDED = {
+    "same_failure": "The same failure in",
+    "cancelled": "Cancelled",
+    "gate": "Failed as a result",
+    "not_read": "Failed too, and not read",
+}
+
+
+def print_explanation(screen: Console, target: str, explanation: Explanation, *, whole_excerpt: bool) -> None:
+    for note in explanation.notes:
+        screen.print(plain(note), soft_wrap=True)
+    if explanation.notes and explanation.jobs:
+        screen.print()
+    if explanation.jobs or not explanation.notes:
+        print_jobs(screen, target, explanation.jobs, whole_excerpt=whole_excerpt)
 
 
 def print_jobs(screen: Console, target: str, jobs: Sequence[Diagnosis], *, whole_excerpt: bool) -> None:
@@ -50,6 +66,10 @@ def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others:
         screen.print()
         for row in rows:
             _clip(screen, row)
+    if job.folded:
+        screen.print()
+        for row in _folded(job):
+            _clip(screen, row)
     if others:
         screen.print()
         for row in _other_jobs(job, others):
@@ -69,7 +89,7 @@ def _title(job: Diagnosis) -> Text:
         if count and job.category is Category.TEST
         else _WHAT[job.category]
     )
-    title = Text.assemble((f"✗ {what}", "bold red"), " in ", plain(job.name))
+    title = Text.assemble((f"✗ {what}", "bold red"), " in ", plain(job.name), _standing(job))
     return Text.assemble(title, (" › ", "dim"), plain(job.step.name)) if job.step else title
 
 
@@ -110,19 +130,29 @@ def _excerpt(lines: Sequence[Line], headline: Line | None) -> Iterator[Text]:
 def _other_jobs(first: Diagnosis, others: Sequence[Diagnosis]) -> Iterator[Text]:
     yield Text(f"{len(others)} more job{'s' * (len(others) > 1)} failed (--lines 40 shows each in full):")
     for job in others[: _LISTED + 1]:
-        if fails_alike(first, job):
+        if first.fails_like(job):
             note = "the same failure"
         else:
             note = job.headline.text if job.headline else _WHAT[job.category]
-        yield Text.assemble(("  ✗ ", "red"), plain(job.name), plain(f"  {note}", "dim"))
+        more = f" and {len(job.folded)} more" if job.folded else ""
+        yield Text.assemble(
+            ("  ✗ ", "red"), plain(job.name + more), _standing(job), plain(f"  {note}", "dim")
+        )
     if len(others) > _LISTED + 1:
         yield Text(f"  and {len(others) - _LISTED - 1} more", "dim")
 
 
-def fails_alike(one: Diagnosis, other: Diagnosis) -> bool:
-    signatures = {failure.signature for failure in one.failures}
-    specific = not any(signature.generic for signature in signatures)
-    return specific and signatures == {failure.signature for failure in other.failures}
+def _standing(job: Diagnosis) -> Text:
+    return Text(" (required)" if job.required else " (allowed to fail)" if job.allowed_to_fail else "", "dim")
+
+
+def _folded(job: Diagnosis) -> Iterator[Text]:
+    for reason, words in _FOLDED.items():
+        if names := [each.name for each in job.folded if each.reason == reason]:
+            count = f" ({len(names)} jobs)" if len(names) > 2 else ""
+            yield plain(
+                f"  {words}{count}: {', '.join(names[:_LISTED])}{', …' * (len(names) > _LISTED)}", "dim"
+            )
 
 
 def _clip(screen: Console, text: Text) -> None:

@@ -24,6 +24,8 @@ class Explanation:
     jobs: tuple[Diagnosis, ...]
     """The failed jobs, the first real failure first."""
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What to say of the target itself, such as that a run is still going."""
 
 
 def explain_target(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from regreen.providers.spool import Download, Spool
 from regreen.records.history import Attachment
+from regreen.reports import looks_like_report
 
 MAX_ARCHIVE_BYTES = 20 << 20
 MAX_MEMBERS = 5_000
@@ -18,7 +19,6 @@ MAX_TEXT_BYTES = 1 << 20
 MAX_TEXTS = 20
 MAX_UNPACKED_BYTES = 128 << 20
 
-_REPORT_ROOT = re.compile(rb"<(?:\w+:)?(?:testsuites?|TestRun|test-run|test-results|assembl(?:y|ies))[\s>/]")
 # Text, but written for a browser or a program.
 _NOT_FOR_READING = (".html", ".htm", ".css", ".js", ".map", ".svg", ".xml", ".lcov", ".info")
 # The other methods inflate without a bound on memory.
@@ -61,10 +61,9 @@ def _shelf_for(
     zipped: zipfile.ZipFile, member: zipfile.ZipInfo, contents: Contents, keep_texts: bool
 ) -> list[Attachment] | None:
     with zipped.open(member) as stream:
-        head = stream.read(4096)
+        head = stream.read(8192)
     name = member.filename.lower()
-    # Without its zero bytes, UTF-16 markup reads as ASCII.
-    if name.endswith((".xml", ".trx")) and _REPORT_ROOT.search(head.replace(b"\0", b"")):
+    if looks_like_report(head):
         return contents.reports
     is_small_text = member.file_size <= MAX_TEXT_BYTES and b"\0" not in head
     if (

@@ -94,6 +94,8 @@ class Target:
     attempt: int | None = None
     job_id: str | None = None
     pull_request: int | None = None
+    branch: str | None = None
+    """As its runs name it."""
 
 
 def standing_jobs(jobs: Sequence[JobBundle], attempt: int | None = None) -> list[JobBundle]:

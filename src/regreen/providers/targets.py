@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from regreen.errors import RegreenError
@@ -16,13 +16,6 @@ _REMOTE = re.compile(
     r"(?:https?://(?:[^/]*@)?(?P<web>[^/]+)/|\w[\w+]*://(?:[^/]*@)?(?P<ssh>[^/:]+)(?::\d+)?/|(?:[^/]*@)?(?P<scp>[^/:]+):/?)"
     r"(?P<path>.+?)(?:\.git)?/?"
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Checkout:
-    target: Target
-    branch: str | None
-    """As its runs name it. None when no branch is checked out."""
 
 
 def parse_target(text: str) -> Target:
@@ -56,7 +49,7 @@ def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Pr
     )
 
 
-def current_checkout() -> Checkout | None:
+def current_checkout() -> Target | None:
     """None outside a checkout, or when no remote is on a code host."""
     branch = _git("symbolic-ref", "--quiet", "--short", "HEAD")
     remotes = {name: target for name in _git("remote").split() if (target := _remote(name))}
@@ -70,7 +63,7 @@ def current_checkout() -> Checkout | None:
     pushed_to = remotes.get(_git("config", f"branch.{branch}.pushRemote") or tracked or "origin", home)
     if branch and pushed_to.path != home.path:
         branch = f"{pushed_to.path.partition('/')[0]}:{branch}"
-    return Checkout(home, branch or None)
+    return replace(home, branch=branch or None)
 
 
 def parse_remote(url: str) -> Target | None:

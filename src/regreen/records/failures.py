@@ -69,6 +69,16 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
+class FoldedJob:
+    """A job that adds nothing to another's failure."""
+
+    name: str
+    reason: str
+    """`same_failure`, `cancelled`, `gate`, or `not_read` when there were too many to fetch."""
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     """What one failed job's own output says, before any history is consulted."""
 
@@ -88,10 +98,19 @@ class Diagnosis:
     """What usually mends this kind of error."""
     follows_others: bool = False
     """True for a cancelled job, or a gate that only reports the failure of other jobs."""
+    url: str | None = None
+    required: bool = False
+    allowed_to_fail: bool = False
+    folded: tuple[FoldedJob, ...] = ()
 
     @property
     def failed_tests(self) -> list[str]:
         return list(dict.fromkeys(failure.test for failure in self.failures if failure.test))
+
+    def fails_like(self, other: "Diagnosis") -> bool:
+        signatures = {failure.signature for failure in self.failures}
+        specific = not any(signature.generic for signature in signatures)
+        return specific and signatures == {failure.signature for failure in other.failures}
 
 
 @dataclass(frozen=True, slots=True)

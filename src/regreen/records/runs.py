@@ -20,6 +20,7 @@ class Run:
     """None while the run is still going."""
     attempt: int = 1
     workflow_id: str = ""
+    title: str = ""
     definition: str = ""
     """The path of the file that defines the workflow."""
     event: str = ""
@@ -30,6 +31,10 @@ class Run:
     """What the CI system says kept the run from starting its jobs."""
     pull_requests: tuple["PullRequest", ...] = ()
     """Those that the CI system links to the run. They need not have started it."""
+
+    @property
+    def workflow_key(self) -> str:
+        return self.workflow_id or self.workflow
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""What sync has done for a repository: the spans of time that it covered, and how far it got with each run."""
+"""What sync has done for a repository: the time that it covered, and how far it got with each run."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -68,10 +68,9 @@ class Ledger:
         self._state.update_cursor(self._repository, _SPANS, extend)
 
     def marks(self, since: int, until: int) -> dict[str, Mark]:
-        days = (
-            self._state.cursor(self._repository, self._key(day))
-            for day in range(since // DAY, until // DAY + 1)
-        )
+        in_use = self._state.cursor(self._repository, self._key("days")) or []
+        wanted = (day for day in in_use if since // DAY <= day <= until // DAY)
+        days = (self._state.cursor(self._repository, self._key(day)) for day in wanted)
         marks = ((run_id, Mark(*mark)) for day in days for run_id, mark in (day or {}).items())
         return {run_id: mark for run_id, mark in marks if since <= mark.created <= until}
 
@@ -99,11 +98,15 @@ class Ledger:
         days: defaultdict[int, dict[str, Mark]] = defaultdict(dict)
         for run_id, mark in marks.items():
             days[mark.created // DAY][run_id] = mark
+        if days:
+            self._state.update_cursor(
+                self._repository, self._key("days"), lambda old: sorted({*(old or ()), *days})
+            )
         for day, changed in days.items():
             self._state.update_cursor(self._repository, self._key(day), partial(apply, changed))
 
-    def _key(self, day: int) -> str:
-        return f"{_SPANS}/{self._system}/{moment(day * DAY).date()}"
+    def _key(self, name: int | str) -> str:
+        return f"{_SPANS}/{self._system}/{name}"
 
 
 def coverage_of(state: State, repository: Repository, since: datetime) -> list[Coverage]:

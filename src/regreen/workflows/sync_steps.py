@@ -33,6 +33,8 @@ class Listener(Protocol):
 
     def found(self, runs: int) -> None: ...
 
+    def fetched_job(self, started_at: datetime) -> None: ...
+
     def advanced(self, runs: int) -> None: ...
 
     def paused(self, until: datetime) -> None: ...
@@ -146,7 +148,7 @@ class Syncer:
             for job in each.jobs
             if job.job.job_id not in done
         ]
-        outcomes = crew.each(lambda item: self.project.ci.fetch(*item[1:]), todo, lambda item: item[0].id)
+        outcomes = crew.each(lambda item: self._fetch(*item[1:]), todo, lambda item: item[0].id)
         for (each, _, _), outcome in zip(todo, outcomes, strict=True):
             each.outcomes.append(outcome)
 
@@ -205,6 +207,11 @@ class Syncer:
     @property
     def _kept_since(self) -> int:
         return int(cutoff(self.settings.retention).timestamp())
+
+    def _fetch(self, run: Run, job: JobBundle) -> FetchedJob:
+        fetched = self.project.ci.fetch(run, job)
+        self.listener.fetched_job(job.job.started_at)
+        return fetched
 
     def _list_jobs(self, crew: Crew, run_ids: Sequence[str]) -> list["_RunInHand"]:
         def list_one(each: _RunInHand) -> None:

@@ -1,9 +1,11 @@
 """GitHub Actions as a CI system: finding runs and their jobs."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from urllib.parse import quote
 
+from regreen.errors import RegreenError
 from regreen.providers.errors import Refused
 from regreen.providers.github.client import PAGE_SIZE, Client
 from regreen.providers.github.fetching import JobFetch
@@ -61,7 +63,7 @@ class Actions:
             if branch in ("", run.branch)
             and sha in ("", run.head_sha)
             and conclusion in (None, run.conclusion)
-            and (like is None or (run.workflow_id or run.workflow) == (like.workflow_id or like.workflow))
+            and (like is None or run.workflow_key == like.workflow_key)
         ]
 
     def run(self, run_id: str) -> Run:
@@ -110,8 +112,16 @@ class Actions:
                     for job in self._job_pages(f"{root}/attempts/{attempt}/jobs"):
                         listed.setdefault(job["id"].text, job)
                         attempts[job["id"].text] = attempts.get(job["id"].text) or attempt
+        run = replace(run, workflow=self._workflow_name(run))
         jobs = (parse_job(job, run, attempts[job_id] or run.attempt) for job_id, job in listed.items())
         return executions(filter(None, jobs))
+
+    def _workflow_name(self, run: Run) -> str:
+        """With `run-name`, a run's title stands in for its workflow's name, and would split its history."""
+        if run.workflow == run.title and run.workflow_id:
+            with suppress(RegreenError if self._client.interactive else Refused):
+                return self._get(f"workflows/{quote(run.workflow_id, safe='')}")["name"].text or run.workflow
+        return run.workflow
 
     def _job_pages(self, path: str, **query: str) -> list[Payload]:
         return [job for page in self._client.pages(path, **query) for job in page["jobs"]]

@@ -126,6 +126,8 @@ class Client:
                 if (delay := next(delays, None)) is None:
                     raise self._give_up(url, error) from None
                 time.sleep(delay)
+            finally:
+                self._quota.give_back()
 
     def _follow(self, url: httpx2.URL) -> httpx2.Response:
         headers = {"authorization": f"Bearer {self._token}"}

@@ -59,7 +59,13 @@ class GitHub:
         )
 
     def pull_request(self, number: int) -> PullRequest:
-        return parse_pull_request(self._client.get(f"{self.root}/pulls/{number}"))
+        try:
+            return parse_pull_request(self._client.get(f"{self.root}/pulls/{number}"))
+        except Refused as refusal:
+            reason = "it was not found" if refusal.status == 404 else refusal
+            raise Refused(
+                f"cannot read pull request {number} of {self.path}: {reason}", refusal.status
+            ) from None
 
     def required_checks(self, branch: str) -> frozenset[str]:
         """From branch protection and from rulesets. Unlike `/protection`, these need no admin rights."""
@@ -117,9 +123,9 @@ class GitHub:
         except Refused as refusal:
             if refusal.status != 404:
                 raise
-            message = f"{self.path} was not found on {endpoint.host}, or the token cannot see it"
+            message = f"{self.path} is not found on {endpoint.host}, or the token cannot see it"
             raise Refused(message, 404) from None
-        # Through a proxy it is still the same repository, but a stranger's server may not claim to be another.
+        # Through a proxy it is still the same repository, but a stranger may not claim to be another host.
         host = None
         with suppress(ValueError):
             host = urlsplit(repository["html_url"].text).hostname if endpoint.configured else None

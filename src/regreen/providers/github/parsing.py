@@ -59,6 +59,7 @@ def parse_run(run: Payload) -> Run:
         conclusion=_conclusion(run),
         attempt=run["run_attempt"].number or 1,
         workflow_id=run["workflow_id"].text,
+        title=run["display_title"].text,
         definition=run["path"].text.partition("@")[0],
         event=run["event"].text,
         from_fork=from_fork,

@@ -16,6 +16,7 @@ class Quota:
         self._lock = threading.Lock()
         self._window = 0.0
         self._spare = 0.0
+        self._in_flight = 0
         self._resets_at = 0.0
         self._blocked_until = 0.0
         self._backoff = _FIRST_BACKOFF
@@ -24,11 +25,16 @@ class Quota:
         """Claim one request and return 0, or return the seconds until one can be claimed."""
         with self._lock:
             now = self._clock()
-            wait = max(self._blocked_until, self._resets_at if self._spare < 1 else 0) - now
+            wait = max(self._blocked_until, self._resets_at if self._spare - self._in_flight < 1 else 0) - now
             if wait > 0:
                 return wait
-            self._spare -= 1
+            self._in_flight += 1
             return 0
+
+    def give_back(self) -> None:
+        """End a claim, once its answer has been observed or has failed to come."""
+        with self._lock:
+            self._in_flight -= 1
 
     def observe(self, status: int, headers: Mapping[str, str], message: str = "") -> bool:
         """Learn from an answer. True when it is a rate limit, which a 403 may or may not be."""

@@ -1,0 +1,72 @@
+"""`regreen sync`: bring a repository's CI history in."""
+
+import json
+import os
+import signal
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regreen.errors import RegreenError
+
+if TYPE_CHECKING:
+    from regreen.workflows.sync_steps import Listener, SyncReport
+
+
+def sync(
+    repository: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[OWNER/REPO]", help="Or its address. By default, this checkout's repository."
+        ),
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=36_500, help="How far back to go.")] = 90,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+) -> None:
+    """Store a repository's CI runs, newest first. Stop it at any time: the same command carries on."""
+    from regreen.cli.sync_progress import SyncProgress
+
+    with SyncProgress() as progress:
+
+        def interrupt(*_: object) -> None:
+            progress.say_last("Stopped. The same command carries on from here.")
+            # Every step survives a kill, and an orderly exit would first sit out any rate-limit pause.
+            os._exit(128 + signal.SIGINT)
+
+        previous = signal.signal(signal.SIGINT, interrupt)
+        try:
+            report = _run(repository, days, progress)
+        finally:
+            signal.signal(signal.SIGINT, previous)
+    print(_as_json(report) if as_json else _as_text(report), flush=True)
+    if report.errors:
+        raise RegreenError(
+            f"Some of it could not be fetched. Run the same command again later. {report.errors[0]}"
+        )
+
+
+def _run(repository: str | None, days: int, progress: "Listener") -> "SyncReport":
+    from regreen.providers.targets import current_checkout, parse_target
+    from regreen.settings import Settings
+    from regreen.workflows.sync import sync
+
+    target = current_checkout() if repository is None else parse_target(repository)
+    if target is None:
+        raise RegreenError(
+            "This is not a checkout with a remote on GitHub. Name one: regreen sync OWNER/REPO"
+        )
+    return sync(Settings.from_environment(), target, days, progress)
+
+
+def _as_json(report: "SyncReport") -> str:
+    added = {"jobs": report.jobs, "lines": report.lines, "commits": report.commits}
+    document = {"repo": report.repository.path, "added": added, **asdict(report.coverage)}
+    return json.dumps(document, default=lambda moment: moment.isoformat())
+
+
+def _as_text(report: "SyncReport") -> str:
+    counts = {"job": report.jobs, "log line": report.lines, "commit": report.commits}
+    added = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count)
+    lines = [f"{report.repository.path}: {f'added {added}' if added else 'nothing new'}."]
+    return "\n".join([*lines, *report.coverage.describe()])

@@ -1,0 +1,24 @@
+import pytest
+
+from regreen.errors import RegreenError
+from regreen.providers.github import client
+from regreen.providers.targets import parse_target
+from regreen.triage import keeping
+from regreen.triage.remote import explain_remote
+from tests.fake_github.fixtures import github, shop  # noqa: F401
+
+
+@pytest.fixture
+def why(github, monkeypatch):  # noqa: F811
+    """Explains an address as on a machine where the store does not run, which is also quick."""
+
+    def no_store(_):
+        raise RegreenError("no store here")
+
+    def explain(url):
+        github.requests.clear()
+        return explain_remote(parse_target(url), lines=40)
+
+    monkeypatch.setattr(keeping, "open_history", no_store)
+    monkeypatch.setattr(client, "_RETRY_DELAYS", (0,))
+    return explain
