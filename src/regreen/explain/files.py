@@ -40,9 +40,9 @@ def explain_target(
             failed += diagnose_report(item, lines)
         elif item.layout.ending is not Ending.PASSED:
             diagnosis = diagnose(item, lines=lines, familiar=familiar)
-            shows_no_error = item.layout.ending is Ending.UNKNOWN and diagnosis.failures[0].signature.generic
-            (unfinished if shows_no_error else failed).append(diagnosis)
-    # Beside a job that failed, one whose log merely stops is not taken as failed too.
+            (unfinished if item.layout.ending is Ending.UNKNOWN else failed).append(diagnosis)
+    # Beside a log that shows an error, one that merely stops is not taken as failed too.
+    failed += [job for job in unfinished if job.tool or not job.failures[0].signature.generic]
     jobs = [replace(job, name=redact(clean_text(job.name))) for job in failed or unfinished]
     return Explanation(first_real_failure_first(jobs), tuple(dict.fromkeys(warnings)))
 

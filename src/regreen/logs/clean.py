@@ -8,10 +8,6 @@ _SPELLED_ESCAPES = tuple(
     (spelling[:1], re.compile(re.escape(spelling) + rb"(?:\[[0-9;?]*[A-Za-z]|\(B|_bk;t=\d+\^G)"))
     for spelling in (b"^[", "\ufffd".encode(), "␛".encode())
 )
-_FOLD_MARKERS = (
-    re.compile(rb"travis_(?:time|fold):(?:start|end):[^\r\n]*\r?"),
-    re.compile(rb"section_(?:start|end):\d+:[^\r\n]*\r?"),
-)
 _OVERSTRUCK = re.compile(rb"[ -~]\x08")
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n")) + b"\x7f"
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
@@ -38,8 +34,6 @@ def settle(text: bytes) -> bytes:
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n")
     if b"\r" in text:
-        for marker in _FOLD_MARKERS:
-            text = marker.sub(b"", text)
         text = _keep_last_redraw(text.replace(b"\r\n", b"\n"))
     if b"\x08" in text:
         text = _OVERSTRUCK.sub(b"", text)

@@ -2,26 +2,26 @@
 
 import re
 import shlex
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable
 
 from regreen.logs.baseline import Familiar
-from regreen.logs.excerpt import choose_excerpt, core_of
-from regreen.logs.failed_tests import FailedTest
+from regreen.logs.excerpt import choose_excerpt
+from regreen.logs.failures import deciding_rule, failures_in
 from regreen.logs.findings import Finding
+from regreen.logs.last_words import GUESS
 from regreen.logs.layout import Ending
 from regreen.logs.log import Log
-from regreen.logs.marks import Mark
 from regreen.logs.prefixes import container_of
 from regreen.logs.ranking import CONVINCING, Scene, examine
-from regreen.logs.rules import Role, Rule
+from regreen.logs.rules import Role
 from regreen.logs.signatures import sign
-from regreen.records.failures import Category, Diagnosis, Failure
+from regreen.records.failures import Category, Diagnosis, Failure, Step
 
 DEFAULT_LINES = 40
+
 _MOST_SUSPECTS = 8
-_MOST_OTHER_ERRORS = 50
-_SILENT = "Make the command print why it fails: turn on its verbose flag, or put `set -x` before it."
+_SILENT = "Make the command say why it fails: turn on its verbose flag, or put `set -x` before it."
+_UNMARKED = "No line reads as an error, so these are the step's last words. If they do not explain it, turn on its verbose flag."
 _CATEGORY_BY_COMMAND = (
     (Category.SECURITY, r"audit|trivy|snyk|codeql|gitleaks|bandit|vuln|secur"),
     (Category.FORMAT, r"format|fmt\b|prettier|\bblack\b|isort|spotless"),
@@ -47,21 +47,15 @@ def diagnose(log: Log, *, lines: int = DEFAULT_LINES, familiar: Familiar | None 
     """Explain a job that did not succeed. Lines that `familiar` knows are never taken as the cause."""
     scenes = _scenes(log, familiar)
     scene, cause = scenes[0], scenes[0].cause
-    excerpt = choose_excerpt(scenes, lines, familiar)
-    failing = cause.mark.line if cause else scene.bounds.start
-    step = next((s for s in log.steps if s.first_line <= failing <= s.last_line), None)
-    if step and not step.failed:
-        step = next((s for s in log.steps if s.failed), step)
-    fallback = _category_of_command(step.name if step else "")
-    failures = _distinct([failure for each in scenes for failure in _failures(each, fallback)])
+    excerpt, core = choose_excerpt(scenes, lines, familiar)
+    step = _failing_step(log, cause.mark.line if cause else scene.bounds.start)
+    category = _category_of_command(step.name if step else "")
     if not cause:
-        last = excerpt[-1] if excerpt else None
-        text = last.text.strip() if last else ""
-        silent = Failure(text, fallback, sign(text, generic=True), log_line=last.number if last else None)
-        return Diagnosis(log.name, fallback, (silent,), step, last, excerpt, excerpt[-10:], missing=_SILENT)
-    rule = _trouble(cause.mark) or cause.mark.rule
-    vague = cause.mark.rule.role is Role.EPILOGUE
-    shown = set(core_of(cause)) if not vague else {line.number for line in excerpt[-10:]}
+        silent = Failure("", category, sign("", generic=True))
+        return Diagnosis(log.name, category, (silent,), step, None, excerpt, core, missing=_SILENT)
+    failures = _distinct(failure for each in scenes for failure in failures_in(each, category))
+    rule, tool, test = deciding_rule(cause.mark), cause.mark.tool, failures[0].test
+    rerun = f"Run it yourself: {shlex.join(tool.rerun(test))}" if tool.rerun and test else None
     return Diagnosis(
         name=log.name,
         category=failures[0].category,
@@ -69,10 +63,10 @@ def diagnose(log: Log, *, lines: int = DEFAULT_LINES, familiar: Familiar | None 
         step=step,
         headline=cause.headline,
         excerpt=excerpt,
-        core=tuple(line for line in excerpt if line.number in shown),
-        tool=cause.mark.tool.name or None,
-        missing=rule.missing or (_SILENT if vague and not rule.advice else None),
-        advice=rule.advice or _rerun(cause, failures[0].test) or cause.mark.tool.advice,
+        core=core,
+        tool=tool.name or None,
+        missing=rule.missing or (_SILENT if rule.role is Role.EPILOGUE else None),
+        advice=_UNMARKED if rule is GUESS else rule.advice or rerun or tool.advice,
         follows_others=_follows_others(log, scene, cause),
     )
 
@@ -81,16 +75,26 @@ def _scenes(log: Log, familiar: Familiar | None) -> list[Scene]:
     """Each failed stretch of the log, the one that holds the cause first."""
     whole = range(log.first_line, log.last_line + 1)
     suspects = [bounds for bounds in log.layout.suspects if bounds][:_MOST_SUSPECTS] or [whole]
-    scenes = [examine(log, bounds, familiar) for bounds in suspects]
-    if log.layout.fallback and log.layout.fallback != suspects[0] and scenes[0].score < CONVINCING / 2:
-        wider = examine(log, log.layout.fallback, familiar)
-        scenes[0] = wider if wider.score >= CONVINCING else scenes[0]
-    if scenes[0].score < CONVINCING / 2:
-        scenes.sort(key=lambda scene: scene.score < CONVINCING)
-    cause = scenes[0].cause
-    if cause and cause.mark.rule.missing and (dumped := _container_logs(log, scenes[0], familiar)):
-        return [dumped, *scenes]
-    return scenes
+    first, *later = [examine(log, bounds, familiar) for bounds in suspects]
+    fallback = log.layout.fallback
+    if fallback and fallback != first.bounds and first.score < CONVINCING / 2:
+        wider = examine(log, fallback, familiar)
+        first = wider if wider.score >= CONVINCING else first
+    best = max(later, key=lambda scene: scene.score, default=first)
+    if not first.is_certain and best.score >= CONVINCING and best.score > first.score:
+        if not first.lines_with(Role.EPILOGUE) and best.cause and best.cause.mark.outage:
+            # The step did not end by itself: the CI system stopped it, and says why.
+            return [best]
+        if first.score < CONVINCING / 2 and best.is_certain:
+            return [best, first, *(scene for scene in later if scene is not best)]
+    if first.cause and first.cause.mark.rule.missing and (dumped := _container_logs(log, first, familiar)):
+        return [dumped, first, *later]
+    return [first, *later]
+
+
+def _failing_step(log: Log, line: int) -> Step | None:
+    holder = next((step for step in log.steps if step.first_line <= line <= step.last_line), None)
+    return holder if holder and holder.failed else next((step for step in log.steps if step.failed), holder)
 
 
 def _container_logs(log: Log, scene: Scene, familiar: Familiar | None) -> Scene | None:
@@ -111,80 +115,7 @@ def _container_logs(log: Log, scene: Scene, familiar: Familiar | None) -> Scene 
     return found
 
 
-def _failures(scene: Scene, fallback: Category) -> Iterator[Failure]:
-    if not scene.cause:
-        return
-    tests = sorted(scene.tests, key=lambda test: scene.cause not in test.mentions)
-    yield from map(_test_failure, tests)
-    if not tests:
-        yield _failure(scene.cause, _category_of_summary(scene) or fallback)
-    explained = {number for number, _ in scene.cause.lines}
-    if tests:
-        explained = {number for test in tests for number, _ in test.finding.lines}
-    # An outage's own symptoms are not failures beside it.
-    others = (
-        mark
-        for mark in scene.marks
-        if mark.rule.role is Role.ERROR
-        and mark.line not in explained
-        and not mark.rule.symptom
-        and scene.scores[mark] >= 65
-    )
-    for mark in islice(others, _MOST_OTHER_ERRORS):
-        finding = scene.finding(mark)
-        explained.update(number for number, _ in finding.lines)
-        yield _failure(finding, fallback)
-
-
-def _test_failure(test: FailedTest) -> Failure:
-    finding = test.finding
-    file, line = finding.place or (None, None)
-    message = finding.message
-    unexplained = finding.headline.number == finding.mark.line and not re.search(
-        r" - |: \w|timed out", message
-    )
-    # Only a full disk excuses a test: a refused connection may well be the bug that it is there to find.
-    disk_full = re.search(r"^(?!.*(?i:assert|expect)).*(?i:no space left on device)", finding.headline.text)
-    return Failure(
-        message=message,
-        category=Category.INFRA if disk_full else finding.mark.rule.category or Category.TEST,
-        signature=sign(message, test.name, generic=unexplained),
-        test=test.name,
-        file=file,
-        line=line,
-        log_line=finding.headline.number,
-        outage="disk" if disk_full else None,
-    )
-
-
-def _failure(finding: Finding, fallback: Category) -> Failure:
-    mark = finding.mark
-    trouble = _trouble(mark)
-    rule = trouble or mark.rule
-    file, line = (None if trouble else finding.place) or (None, None)
-    vague = (
-        rule.role in (Role.EPILOGUE, Role.SUMMARY)
-        or bool(rule.missing)
-        or rule.outage in ("timeout", "cancelled")
-    )
-    return Failure(
-        message=finding.message,
-        category=rule.category or (Category.INFRA if trouble else mark.tool.category) or fallback,
-        signature=sign(finding.message, file=file, generic=vague),
-        file=file,
-        line=line,
-        log_line=finding.headline.number,
-        outage=rule.outage,
-    )
-
-
-def _trouble(mark: Mark) -> Rule | None:
-    """A compiler's or a test's error stays its own even when it quotes an outage's words."""
-    is_own = mark.rule.role in (Role.ERROR, Role.TEST) and not mark.rule.symptom
-    return None if is_own else mark.outage
-
-
-def _distinct(failures: list[Failure]) -> tuple[Failure, ...]:
+def _distinct(failures: Iterable[Failure]) -> tuple[Failure, ...]:
     """Keep the first of each, and drop the vague ones that only follow a specific one."""
     first: dict[tuple[str, int | None], Failure] = {}
     for failure in failures:
@@ -198,18 +129,8 @@ def _category_of_command(command: str) -> Category:
     return next(matching, Category.OTHER)
 
 
-def _category_of_summary(scene: Scene) -> Category | None:
-    summaries = (mark for mark in scene.marks if mark.rule.role is Role.SUMMARY)
-    return next((mark.rule.category or mark.tool.category for mark in summaries), None)
-
-
-def _rerun(cause: Finding, test: str | None) -> str | None:
-    rerun = cause.mark.tool.rerun
-    return f"Run it yourself: {shlex.join(rerun(test))}" if rerun and test else None
-
-
 def _follows_others(log: Log, scene: Scene, cause: Finding) -> bool:
-    if cause.mark.rule.role in (Role.TEST, Role.ERROR):
+    if scene.is_certain:
         return False
     if log.layout.ending is Ending.CANCELLED:
         return cause.mark.outage is None or cause.mark.outage.outage == "cancelled"

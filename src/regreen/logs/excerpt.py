@@ -1,115 +1,156 @@
 """Chooses the lines to show: the cause first, then other errors, then context if the cause is a guess."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from regreen.logs.baseline import Familiar
 from regreen.logs.findings import Finding
-from regreen.logs.ranking import CONVINCING, Scene
+from regreen.logs.ranking import Scene
 from regreen.logs.rules import Role
 from regreen.logs.view import LONGEST_TEXT
 from regreen.records.failures import Line
 
-CORE_LINES = 14
+CORE_LINES = 12
+
 _LEAD_IN = 8
+_RIVALS = 8
+_STRUCTURE = ("##[endgroup", "##[end-action", "##[start-action")
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
-def core_of(finding: Finding, most: int = CORE_LINES) -> list[int]:
-    """An error's lines, most telling first: its headline and heading, then outwards from the headline."""
-    numbers = [number for number, _ in finding.lines]
-    headline = finding.headline.number or finding.mark.line
-    at = numbers.index(headline)
-    above, below = numbers[:at], numbers[at + 1 :]
-    lead_in = above[: -min(_LEAD_IN, most // 3) - 1 : -1] if most > 2 else []
-    ordered = [headline, finding.mark.line, *below[:2], *lead_in, *below, *above[::-1]]
-    return list(dict.fromkeys(ordered))[:most]
-
-
-def choose_excerpt(scenes: Sequence[Scene], most: int, familiar: Familiar | None = None) -> tuple[Line, ...]:
+def choose_excerpt(
+    scenes: Sequence[Scene], most: int, familiar: Familiar | None = None
+) -> tuple[tuple[Line, ...], tuple[Line, ...]]:
+    """The excerpt, and the core of it that fits on a screen."""
     scene = scenes[0]
     log = scene.stretch.log
-    core = core_of(scene.cause, min(CORE_LINES, most)) if scene.cause else []
-    echoed = {number for echo in log.layout.echoes if echo.start in scene.bounds for number in echo[1:]}
-    wanted = (
-        number
-        for number in _candidates(scenes, most)
-        if number not in echoed and _is_worth_showing(log.line(number))
-    )
-    if familiar:
-        texts = {number: log.line(number) for number in islice(wanted, most * 10)}
-        usual = set(familiar(set(texts.values())))
-        wanted = (number for number, text in texts.items() if text not in usual)
-    chosen = set(core)
-    for number in wanted:
-        if len(chosen) >= most:
-            break
-        chosen.add(number)
-    return tuple(Line(number, shorten(log.line(number))) for number in sorted(chosen))
+    siblings = list(islice(_siblings(scene), most))
+    essential = _telling(scene.cause, min(CORE_LINES, most)) if scene.cause else []
+
+    def fill(chosen: Iterable[int], candidates: Iterable[int], size: int) -> set[int]:
+        wanted = _showable(scene, candidates)
+        if familiar:
+            texts = {number: log.line(number) for number in islice(wanted, size * 10)}
+            usual = set(familiar(set(texts.values())))
+            wanted = (number for number, text in texts.items() if text not in usual)
+        numbers = set(chosen)
+        while len(numbers) < size and (number := next(wanted, None)):
+            numbers.add(number)
+        return numbers
+
+    core = fill(essential, _core_extras(scene, siblings), min(CORE_LINES, most))
+    numbers = fill(core, _candidates(scenes, siblings, most), most)
+    excerpt = tuple(Line(number, shorten(log.line(number))) for number in sorted(numbers))
+    return excerpt, tuple(line for line in excerpt if line.number in core)
 
 
 def shorten(text: str) -> str:
     return text.rstrip() if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
 
 
-def _is_worth_showing(text: str) -> bool:
-    return bool(text.strip()) and not text.startswith(("##[endgroup", "##[end-action", "##[start-action"))
+def _telling(finding: Finding, most: int) -> list[int]:
+    """An error's lines, most telling first: its headline and heading, then outwards from the headline."""
+    numbers = [number for number, _ in finding.lines]
+    headline = finding.headline.number or finding.mark.line
+    at = numbers.index(headline)
+    above, below = numbers[:at][::-1], numbers[at + 1 :]
+    lead_in = above[: min(_LEAD_IN, most // 3)]
+    return list(dict.fromkeys([headline, finding.mark.line, *below[:2], *lead_in, *below, *above]))[:most]
 
 
-def _candidates(scenes: Sequence[Scene], most: int) -> Iterator[int]:
+def _core_extras(scene: Scene, siblings: Sequence[Finding]) -> Iterator[int]:
+    """A short error leaves room for the next ones of its tool, and a guess needs what led up to it."""
+    if not scene.cause:
+        yield from islice(_showable(scene, _tail(scene)), 6)
+    elif not scene.is_certain and len(scene.cause.lines) < 4:
+        before = range(scene.cause.lines[0][0] - 1, scene.cause.lines[0][0] - 30, -1)
+        yield from islice(_showable(scene, before), 4)
+    elif not scene.tests:
+        room = CORE_LINES - len(scene.cause.lines)
+        for finding in siblings:
+            if (room := room - len(finding.lines)) < 0:
+                break
+            yield from (number for number, _ in finding.lines)
+
+
+def _candidates(scenes: Sequence[Scene], siblings: Sequence[Finding], most: int) -> Iterator[int]:
     scene, cause = scenes[0], scenes[0].cause
-    bounds = scene.bounds
-    tail = range(bounds.stop - 1, max(bounds.start, bounds.stop - 20 * most) - 1, -1)
+    epilogues = set(scene.lines_with(Role.EPILOGUE))
+    tail = _showable(scene, (number for number in _tail(scene) if number not in epilogues))
     if not cause:
         yield from tail
         return
-    certain = cause.mark.rule.role in (Role.TEST, Role.ERROR)
-    others = list(islice(_other_findings(scene, cause), most))
-    summaries = [mark.line for mark in scene.marks if mark.rule.role is Role.SUMMARY]
-    yield from summaries[-2:]
-    if not certain:
-        yield from _around(cause, scene, 3)
-        yield from _worth_showing(scene, tail, most // 4)
+    rivals = list(islice(_rivals(scene, [cause, *siblings]), 2 if scene.is_certain else _RIVALS))
+    yield from scene.lines_with(Role.SUMMARY)[-2:]
     for other in scenes[1:3]:
-        yield from core_of(other.cause, 4) if other.cause else ()
-    for finding in others[:3]:
-        yield from core_of(finding, 4)
+        yield from _telling(other.cause, 4) if other.cause else ()
+    if not scene.is_certain:
+        yield from _around(cause, 3)
+        yield from islice(tail, most // 5)
+        yield from (finding.mark.line for finding in rivals)
+    for finding in islice(chain(siblings, rivals), 3):
+        yield from _telling(finding, 4)
     if scene.tests:
         yield from (mention.mark.line for mention in scene.tests[0].mentions[-2:])
-    yield from core_of(cause, most * 2 // 3)
+    yield from _telling(cause, most * 2 // 3)
     for depth in (6, most):
-        for finding in (cause, *others):
-            yield from core_of(finding, depth)
+        for finding in (cause, *siblings, *rivals):
+            yield from _telling(finding, depth)
     yield from (mention.mark.line for test in scene.tests[:most] for mention in test.mentions)
-    yield from _around(cause, scene, 5 if certain else 10)
-    yield from _worth_showing(scene, tail, 8 if certain else most)
+    yield from _around(cause, 5 if scene.is_certain else 10)
+    if not scene.is_certain:
+        yield from (number for finding in rivals[:3] for number in _around(finding, 2))
+    yield from islice(tail, 8 if scene.is_certain else most)
 
 
-def _other_findings(scene: Scene, cause: Finding) -> Iterator[Finding]:
+def _siblings(scene: Scene) -> Iterator[Finding]:
+    """The further failed tests, or the further errors of the same kind."""
     if scene.tests:
-        yield from (finding for test in scene.tests if (finding := test.finding) is not cause)
-        return
-    floor = min(scene.score - 22, CONVINCING + 15)
-    covered = {number for number, _ in cause.lines}
-    near = [
-        mark for mark in scene.ranked() if scene.scores[mark] >= floor and mark.rule.role is not Role.EPILOGUE
-    ]
-    for mark in sorted(
-        near,
-        key=lambda mark: (mark.rule is not cause.mark.rule or mark.line < cause.mark.line) or -1 / mark.line,
-    ):
-        if mark.line not in covered:
+        yield from (finding for test in scene.tests if (finding := test.finding) is not scene.cause)
+    elif scene.cause and scene.is_certain:
+        first, covered = scene.cause.mark, scene.cause.lines[-1][0]
+        for mark in scene.marks:
+            if mark.line > covered and mark.tool is first.tool and mark.rule.role is Role.ERROR:
+                finding = scene.finding(mark)
+                covered = finding.lines[-1][0]
+                yield finding
+
+
+def _rivals(scene: Scene, known: Sequence[Finding]) -> Iterator[Finding]:
+    """The next likeliest causes, one of each wording, in case the first choice is wrong."""
+    covered = {number for finding in known for number, _ in finding.lines}
+    wordings = set()
+    floor = 40 if scene.is_certain else min(scene.score - 20, 20)
+    for mark in sorted(scene.scores, key=scene.scores.__getitem__, reverse=True):
+        if scene.scores[mark] < floor:
+            return
+        wording = mark.text.translate(_NO_DIGITS)[:40]
+        if (
+            mark.line not in covered
+            and wording not in wordings
+            and mark.rule.role not in (Role.EPILOGUE, Role.TEST)
+        ):
             finding = scene.finding(mark)
+            wordings.add(wording)
             covered.update(number for number, _ in finding.lines)
             yield finding
 
 
-def _around(finding: Finding, scene: Scene, reach: int) -> Iterator[int]:
+def _around(finding: Finding, reach: int) -> Iterator[int]:
     first, last = finding.lines[0][0], finding.lines[-1][0]
     for distance in range(1, reach + 1):
-        yield from (number for number in (last + distance, first - distance) if number in scene.bounds)
+        yield from (number for number in (last + distance, first - distance) if number in finding.view.bounds)
 
 
-def _worth_showing(scene: Scene, numbers: Iterable[int], count: int) -> Iterator[int]:
-    epilogues = {mark.line for mark in scene.marks if mark.rule.role is Role.EPILOGUE}
-    useful = (n for n in numbers if n not in epilogues and _is_worth_showing(scene.stretch.log.line(n)))
-    return islice(useful, count)
+def _tail(scene: Scene) -> range:
+    return scene.bounds[::-1][:2000]
+
+
+def _showable(scene: Scene, numbers: Iterable[int]) -> Iterator[int]:
+    """Leaves out blank lines and the echo of a step's script, apart from the line that names the step."""
+    log = scene.stretch.log
+    echoes = [echo[1:] for echo in log.layout.echoes if echo.start in scene.bounds][-3:]
+    for number in numbers:
+        text = log.line(number)
+        if text.strip() and not text.startswith(_STRUCTURE) and not any(number in echo for echo in echoes):
+            yield number

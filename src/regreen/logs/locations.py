@@ -10,7 +10,7 @@ _PLACE = re.compile(
 )
 _LIBRARY = re.compile(
     r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen |/usr/(?:local/)?(?:lib|share|include|go)/"
-    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|\binternal/(?:process|modules|timers)"
+    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|_testmain\.go|\binternal/(?:process|modules|timers)"
     r"|\bat (?:[\w.@/]*/)?(?:javax?|jdk|sun|scala|kotlin|junit|org\.(?:junit|opentest4j|assertj|hamcrest|testng"
     r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\.|/src/(?:runtime|testing|time|sync|reflect|net|os)/\S*\.go:"
 )

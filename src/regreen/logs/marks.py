@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from regreen.logs.log import Log
 from regreen.logs.matching import LineFinder, PatternSet
-from regreen.logs.prefixes import PREFIX, split_prefixes
+from regreen.logs.prefixes import PREFIX, split_prefixes, unwrapped
 from regreen.logs.rules import Role, Rule, Tool
 from regreen.logs.tools import TOOLS
 from regreen.logs.view import LONGEST_TEXT, Stretch, View
@@ -72,6 +72,11 @@ def matching_lines(log: Log, lines: range, finder: LineFinder) -> Iterator[tuple
             yield number, text[start : min(end, start + 4 * LONGEST_TEXT)]
 
 
+def is_noise(text: str) -> bool:
+    found = _patterns().matches(unwrapped(text).encode())
+    return text.startswith("##[") or any(_RULES[index][0].role is Role.NOISE for index in found)
+
+
 def any_of(patterns: list[str]) -> str:
     """One pattern for many, in which the anchored ones may follow a wrapper's prefix."""
     plain = [re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in patterns]
@@ -108,8 +113,9 @@ def _rank(indexes: tuple[int, ...]) -> tuple[list[int], Rule | None]:
 
 @cache
 def _finder() -> LineFinder:
-    # Noise and warnings only overrule other rules, so a line that has nothing else need not be found.
-    return LineFinder(any_of([r.pattern for r, _ in _RULES if r.role not in (Role.NOISE, Role.WARNING)]))
+    # Rules with no strength of their own only overrule others, so a line with nothing else need not be found.
+    wanted = (rule for rule, _ in _RULES if rule.strength or rule.role in (Role.SUCCESS, Role.RECOVERED))
+    return LineFinder(any_of([rule.pattern for rule in wanted]))
 
 
 @cache

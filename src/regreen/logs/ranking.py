@@ -1,5 +1,6 @@
 """Decides which of a failing step's errors is the cause."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log2
@@ -7,6 +8,7 @@ from math import log2
 from regreen.logs.baseline import Familiar
 from regreen.logs.failed_tests import FailedTest, failed_tests
 from regreen.logs.findings import Finding
+from regreen.logs.last_words import last_words
 from regreen.logs.log import Log
 from regreen.logs.marks import Mark, find_marks
 from regreen.logs.rules import Role
@@ -16,9 +18,16 @@ CONVINCING = 40
 """A score from which a line is taken as an error, not as a guess."""
 
 _SURVIVED = 24
+"""What an error loses when the log shows that the job went on."""
 _SAME_BURST = 12
 _SAME_RUN = 400
 _OUTAGE_REACH = 30
+_WORDY = 400
+_PASSING_OUTAGES = ("network", "rate limit")
+_ABOUT_A_TRANSFER = re.compile(
+    r"(?i)fetch|download|connect|request|pull|push|clon|resol[vu]|install|access|http|url|retriev|upload|registry"
+    r"|socket|network|time.?d? ?out|transfer|retries|attempts|remote|index-pack|\bget\b|\btar\b|gzip|EOF"
+)
 
 
 @dataclass(eq=False)
@@ -39,11 +48,16 @@ class Scene:
     def score(self) -> float:
         return max(self.scores.values(), default=-100)
 
+    @property
+    def is_certain(self) -> bool:
+        """A known tool reported the cause in its own format."""
+        return self.cause is not None and self.cause.mark.rule.role in (Role.TEST, Role.ERROR)
+
     def finding(self, mark: Mark) -> Finding:
         return Finding(self.stretch, mark)
 
-    def ranked(self) -> list[Mark]:
-        return sorted(self.scores, key=self.scores.__getitem__, reverse=True)
+    def lines_with(self, role: Role) -> list[int]:
+        return [mark.line for mark in self.marks if mark.rule.role is role]
 
 
 def examine(log: Log, bounds: range, familiar: Familiar | None = None) -> Scene:
@@ -53,41 +67,50 @@ def examine(log: Log, bounds: range, familiar: Familiar | None = None) -> Scene:
         suspicious = {m: log.line(m.line) for m in marks if m.rule.role not in (Role.SUCCESS, Role.RECOVERED)}
         usual = set(familiar(set(suspicious.values())))
         marks = [mark for mark in marks if suspicious.get(mark) not in usual]
-    mentions = [Finding(stretch, mark) for mark in marks if mark.rule.role >= Role.TEST]
-    tests, excused = failed_tests(mentions)
+    tests, excused = failed_tests(Finding(stretch, mark) for mark in marks if mark.rule.role >= Role.TEST)
     retried = {number for mention in excused for number, _ in mention.lines}
     named = {mention.mark for test in tests for mention in test.mentions}
     marks = [m for m in marks if m in named or (m.rule.role < Role.TEST and m.line not in retried)]
     scene = Scene(stretch, marks, _scores(marks, bounds), tests)
-    scene.cause = _cause(scene)
+    scene.cause = _cause(scene, familiar)
     return scene
 
 
 def _scores(marks: Sequence[Mark], bounds: range) -> dict[Mark, float]:
-    """A step stops at the error that kills it, so wording alone counts for less the further from the end."""
     scores: dict[Mark, float] = {}
-    finished_well: set[str] = set()
     end = next((m.line for m in reversed(marks) if m.rule.role is Role.EPILOGUE), bounds.stop)
     end = end if bounds.stop - end < 200 else bounds.stop
+    finished_well: set[str] = set()
+    failed_otherwise = counted_failures = False
     for mark in reversed(marks):
-        role = mark.rule.role
+        role, strength = mark.rule.role, mark.rule.strength
         source = mark.prefix if mark.prefix.endswith(": ") else ""
         if role is Role.SUCCESS:
             finished_well.add(source)
             continue
+        # A step stops at the error that kills it, so a line counts for less the further it is from the end.
+        # That holds less for a known tool's error, and for a runner that goes on and counts its failures.
+        lasting = role is Role.ERROR or mark.rule.outage == "disk" or (counted_failures and role is Role.CLUE)
         distance = abs(end - mark.line)
-        if role is Role.TEST:
-            scores[mark] = mark.rule.strength
-            continue
-        fade = 3 * log2(1 + distance / 60) if role is Role.ERROR else 7 * log2(1 + distance / 25)
-        scores[mark] = mark.rule.strength - fade - (_SURVIVED if source in finished_well else 0)
+        fade = 3 * log2(1 + distance / 60) if lasting else 7 * log2(1 + distance / 25)
+        survived = source in finished_well or (failed_otherwise and mark.rule.outage in _PASSING_OUTAGES)
+        is_dump = role is Role.CLUE and len(mark.text) > _WORDY
+        scores[mark] = (
+            strength if role is Role.TEST else strength - fade - _SURVIVED * survived - 10 * is_dump
+        )
+        counted_failures |= role is Role.SUMMARY
+        if not failed_otherwise and strength > 45 and not (mark.outage or mark.rule.symptom):
+            failed_otherwise = not _ABOUT_A_TRANSFER.search(mark.text)
     return scores
 
 
-def _cause(scene: Scene) -> Finding | None:
+def _cause(scene: Scene, familiar: Familiar | None) -> Finding | None:
     if scene.tests:
         findings = (test.finding for test in scene.tests[:20])
         return next((f for f in findings if f.headline.number != f.mark.line), scene.tests[0].finding)
+    if guess := last_words(scene.stretch, scene.marks, scene.score, familiar):
+        scene.scores[guess] = guess.rule.strength
+        return scene.finding(guess)
     if not scene.scores:
         return None
     best = _first_of_its_kind(scene, max(scene.scores, key=scene.scores.__getitem__))
@@ -99,21 +122,29 @@ def _first_of_its_kind(scene: Scene, best: Mark) -> Mark:
     first = best
     floor = scene.scores[best] - (14 if best.rule.role is Role.ERROR else 6)
     for mark in reversed(scene.marks[: scene.marks.index(best)]):
-        if first.line - mark.line > _SAME_RUN:
+        gap = first.line - mark.line
+        if gap > _SAME_RUN:
             break
         same_tool = mark.rule.role is Role.ERROR and mark.tool is best.tool
         as_strong = mark.rule.strength >= first.rule.strength and scene.scores.get(mark, -100) >= floor
-        if as_strong and (same_tool or first.line - mark.line <= _SAME_BURST):
+        if as_strong and (same_tool or gap <= _SAME_BURST):
             first = mark
     return first
 
 
 def _outage_behind(scene: Scene, cause: Mark) -> Mark | None:
-    """ "No matching distribution" after a failed connection is the network's doing."""
-    if cause.outage or not (cause.rule.symptom or cause.rule.role <= Role.SUMMARY):
+    """A package that cannot be found just after a failed connection is the network's doing."""
+    rule = cause.rule
+    if cause.outage:
         return None
     last = scene.finding(cause).lines[-1][0]
-    vague = cause.rule.symptom or cause.rule.role is not Role.CLUE
-    first = cause.line - _OUTAGE_REACH if vague else cause.line
-    nearby = [mark for mark in scene.marks if mark.outage and first <= mark.line <= last]
-    return next((mark for mark in nearby if mark.rule.role is not Role.WARNING or cause.rule.symptom), None)
+    vague = rule.symptom or rule.role in (Role.EPILOGUE, Role.SUMMARY)
+    for mark in scene.marks:
+        if not mark.outage or not cause.line - _OUTAGE_REACH <= mark.line <= last:
+            continue
+        if mark.rule.role is Role.WARNING:
+            if rule.symptom:
+                return mark
+        elif vague or mark.rule.outage == "disk" or (mark.line > cause.line and rule.role is Role.CLUE):
+            return mark
+    return None

@@ -50,7 +50,7 @@ class LogBuilder:
         if self.log.last_line < self.log.first_line:
             self._layout.recognise(lines)
         text, stamps = split_stamps(strip_escapes(lines), keep=self._keep_stamps)
-        text = self._redactor.redact(settle(text))
+        text = self._redactor.redact(settle(self._layout.drop_folds(text)))
         self._layout.scan(text, self.log.last_line + 1)
         self.log.append(text, embedded or stamps)
 

@@ -31,6 +31,11 @@ class LayoutReader:
                 self._system = _SYSTEMS[min(found)[1]]
                 return
 
+    def drop_folds(self, text: bytes) -> bytes:
+        """Remove the markers that the system's own viewer hides."""
+        folds: re.Pattern[bytes] | None = getattr(self._system, "FOLDS", None)
+        return folds.sub(b"", text) if folds else text
+
     def name_step(self, line: int, name: str) -> None:
         self._named.append((line, name))
 

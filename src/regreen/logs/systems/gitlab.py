@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from regreen.logs.layout import Ending, Layout, Marker, make_steps
 
+FOLDS = re.compile(rb"section_(?:start|end):\d+:[^\r\n]*\r?")
 SIGNS = (b"Running with gitlab-", b"section_start:", b'Executing "step_script"', b"ERROR: Job failed")
 _PREPARATION = (
     r'Preparing the "|Preparing environment|Getting source from Git|Restoring cache|Downloading artifacts$'

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from regreen.logs.layout import Ending, Layout, Marker, lines_of, make_steps
 
+FOLDS = re.compile(rb"travis_(?:time|fold):(?:start|end):[^\r\n]*\r?")
 SIGNS = (
     b"travis_fold:",
     b"travis_time:",
@@ -15,9 +16,9 @@ SIGNS = (
 _STOPPED = (
     r"No output has been received|The job exceeded the max|The log length has exceeded|Your build has been"
 )
-MARKERS = rf'\$ |The command "|Done\. Your build|Done: Job Cancel|{_STOPPED}|(?:.{{0,200}}" )(?=exited with|failed and)'
+MARKERS = rf'\$ |The command "|.{{0,4}}Done\. Your build|Done: Job Cancel|{_STOPPED}|(?:.{{0,200}}" )(?=exited with|failed and)'
 
-_RESULT = re.compile(r'" (?:failed and )?exited with (\d+)(?: during \S*)?\.?$')
+_RESULT = re.compile(r'" (?:(?:failed and )?exited with (\d+)(?: during \S*)?|failed \d+ times)\.?$')
 
 
 def layout(markers: Sequence[Marker], first_line: int, last_line: int) -> Layout:
@@ -36,17 +37,16 @@ def layout(markers: Sequence[Marker], first_line: int, last_line: int) -> Layout
             commands = []
             failed_at += [number] if result[1] != "0" else []
     steps = tuple(step for step in make_steps(starts + commands, last_line, failed_at) if step.name)
-    endings = [text for _, text in markers if re.match(rf"Done[.:] |{_STOPPED}", text)]
-    if endings and endings[-1].startswith("Done. Your build exited with 0"):
+    endings = [text for _, text in markers if re.search(rf"Done[.:] |{_STOPPED}", text)]
+    if endings and "Your build exited with 0" in endings[-1]:
         return Layout(ending=Ending.PASSED, steps=steps)
     suspects = tuple(lines_of(step) for step in steps if step.failed)
-    if not suspects or (endings and re.match(_STOPPED, endings[0]) and commands):
-        suspects += (range(commands[-1][0] if commands else first_line, last_line + 1),)
+    if endings and re.match(_STOPPED, endings[0]) and commands:
+        suspects += (range(commands[-1][0], last_line + 1),)
     return Layout(
         ending=Ending.FAILED if endings or failed_at else Ending.UNKNOWN,
         steps=steps,
         suspects=suspects,
-        fallback=None if failed_at else range(first_line, last_line + 1),
         cut_short=not endings,
     )
 

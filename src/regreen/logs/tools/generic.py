@@ -1,6 +1,6 @@
 """Wording that any tool uses, so that one we do not know still gets a good answer."""
 
-from regreen.logs.rules import Tool, clue, epilogue, noise, success, warning
+from regreen.logs.rules import Role, Rule, Tool, clue, epilogue, noise, success, warning
 from regreen.records.failures import Category
 
 _SETTING = (
@@ -8,6 +8,12 @@ _SETTING = (
 )
 
 _CLUES = (
+    clue(
+        59,
+        r"(?:\.sh|gradlew|mvnw): Permission denied",
+        Category.CONFIG,
+        advice="Commit the script as executable: git update-index --chmod=+x FILE",
+    ),
     clue(
         58,
         r"(?i:resource not accessible by|bad credentials|input required and not supplied|authentication (?:failed|required)"
@@ -48,12 +54,20 @@ _CLUES = (
     clue(50, r"^\s*[^\s:]+\.\w+[:(]\d+(?:[:,]\d+)?\)?:? ?(?:- )?\[?(?i:error|fatal)\b"),
     clue(48, r"(?:\S: (?:[Ee]rror|ERROR|fatal|FATAL)(?: error)?: |\b[A-Z]\w+(?:Error|Exception): )\S"),
     clue(46, r"(?i:no such file or directory|assert(?:ion)? ?(?:error|fail))|\bENOENT\b"),
+    clue(47, r"^\W{0,8}(?:FAIL(?:ED|URE)?|(?:Test|Case|Spec|Check) (?:[Ff]ailed|FAILED)|Failure)\b\W+\w"),
+    clue(
+        45,
+        r"(?i:\bfailed (?:on|at) line \d|\b(?:caught|unhandled|uncaught) exception|\b(?:found errors? in|error found:)|\bassert\w* failed)",
+    ),
     clue(44, r"^\s*(?:✖|✗|✘|❌|⨯|×|✕|🚫|⛔|💥) ?\s*\S"),
     clue(
         43,
         r"^\W{0,6}(?:FAIL(?:ED|URE)?|ERROR|Error|error|Failed|Failure|Fatal|Exception|Cannot|Can't|Could not|Couldn't|Unable to)\b\W*\w",
     ),
-    clue(42, r"^\s*(?:\./)?[\w@/.\\+-]+\.[A-Za-z]\w{0,9}:\d+(?::\d+)?:(?: +[^\s\d]|[A-Z][a-z]+ )"),
+    clue(
+        42,
+        r"^\s*(?:\./)?[\w@/.\\+-]+\.[A-Za-z]\w{0,9}:\d+(?:(?::\d+)?:(?: +[^\s\d]|[A-Z][a-z]+ )|(?::\d+)? +(?:[A-Z][a-z]+ |[A-Z]+\d+))",
+    ),
     clue(38, r"\b(?:ERROR|FATAL|FAILED|FAILURE|FAIL|SEVERE|CRITICAL|PANIC)\b"),
     clue(
         34,
@@ -63,11 +77,24 @@ _CLUES = (
         28,
         r"(?i)\b(?:fail(?:s|ed|ures?|ing)?|errors?|exception|not found|(?:does|did) ?n[o']t (?:exist|match)|invalid|illegal"
         r"|unexpected|undefined|unsupported|missing|mismatch|denied|refused|abort(?:ed|ing)|timed out|violations?"
-        r"|must (?:be|not|have)|not (?:allowed|permitted|supported|up.to.date)|out.of.(?:date|sync)|broken)\b",
+        r"|must (?:be|not|have)|not (?:allowed|permitted|supported|up.to.date)|out.of.(?:date|sync)|broken|exceed(?:s|ed|ing)|did not find)\b",
+    ),
+)
+
+_COUNTS = (
+    Rule(
+        Role.SUMMARY,
+        24,
+        r"(?i:\b(?:[1-9]\d*(?: (?:out )?of \d+|/\d+)?|one or more|some) (?:\w+ ){0,2}(?:failed|failures?|failing)(?:[,.!)]|$| \(| in )"
+        r"|\b(?:failed|failures|failed tests?): +[1-9]\d*(?:[, ]|$)|\bfound [1-9]\d* (?:errors?|failures?|problems?|issues?)\W*$"
+        r"|\bfailed [1-9]\d*/\d+ )",
     ),
 )
 
 _EPILOGUES = (
+    epilogue(
+        r"(?:\" exited with \d+\.$|Failing due to -Werror|Command failed with status|Execution halted$|\S: exit status \d+$|Leaving directory|Non-zero exit status: )"
+    ),
     epilogue(
         r"(?:Process completed with exit code|The process '.*' failed with exit code|The command .* (?:exited with|failed)"
         r"|Done\. Your build exited|Your build has been stopped|ERROR: Job failed: (?:exit|command terminated)"
@@ -76,10 +103,10 @@ _EPILOGUES = (
     ),
     epilogue(
         r"(?i:(?:command|script|process|step|task|job|session|target)\b.{0,200} (?:failed with|exited with|returned)"
-        r" (?:a )?(?:non-?zero )?(?:exit |error )?(?:code|status):? ?\(?-?\d+\)?\.?$)|returned non-zero exit status"
+        r" (?:a )?(?:non-?zero )?(?:exit |error )?(?:code|status):? ?\(?-?\d+\)?(?:\.|$))|returned non-zero exit status"
     ),
     epilogue(
-        r"^\W*(?i:(?:error:? )?(?:exit (?:code|status):? \d+|(?:build|tests?|job|script|pipeline|run|checks?) failed))\W*$"
+        r"^\W*(?i:(?:error:? )?(?:exit (?:code|status):? \d+|(?:\w+ ){0,2}(?:build|tests?|job|script|pipeline|run|checks?) fail(?:ed|ure)))\W*$"
     ),
     epilogue(r"^\W*(?:FAIL(?:ED|URES?)?|ERRORS?|Failed|Failures?|Errors?|Abort(?:ed|ing))\W*$"),
 )
@@ -106,11 +133,13 @@ _NOISE = (
         r"|\* \[new |HEAD is now at|Progress \(|(?:CC|CXX|gcc|g\+\+|cc|clang|libtool:) )"
     ),
     noise(
-        r"(?i:\b(?:0|no) (?:errors?|failures?|issues|problems|vulnerabilities)(?: (?:were )?(?:found|detected))?\.?$)|Error\(s\)$|\(ignored\)$"
+        r"(?i:\b(?:0|no) (?:errors?|failures?|issues|problems|vulnerabilities)(?: (?:were )?(?:found|detected))?\.?$)|Error\(s\)$|\b0 failed, \d+ skipped|\(ignored\)$"
     ),
     warning(
         r"(?:(?:^|[\s\[(#:])(?:[Ww]arn(?:ing)?|WARN(?:ING)?)(?::| [A-Z]+\d+:)|\[(?:WARN(?:ING)?|warning)\]|\w+Warning: |npm (?:WARN|warn) |(?i:\bretrying\b|will retry|trying again|deprecated))"
     ),
+    # A warning that names a place is the cause more often than not when it comes just before the exit code.
+    Rule(Role.WARNING, 30, r"^\s*[^\s:]+\.\w+:\d+:(?:\d*:)? ?[Ww]arning:"),
     warning(r"^\s*(?:warning|WARN(?:ING)?|W:|w:|note:|hint:|debconf:|DEBUG|\[DEBUG\]) "),
 )
 
@@ -118,4 +147,4 @@ _SUCCESSES = (
     success(r"^\W*(?:BUILD SUCCESS(?:FUL)?\b|Build succeeded|All tests passed|OK \(\d+ tests?|Result: PASS)"),
 )
 
-TOOLS = (Tool("", None, (*_CLUES, *_EPILOGUES, *_NOISE, *_SUCCESSES)),)
+TOOLS = (Tool("", None, (*_CLUES, *_COUNTS, *_EPILOGUES, *_NOISE, *_SUCCESSES)),)

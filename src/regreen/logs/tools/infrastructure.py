@@ -10,7 +10,9 @@ _MEMORY = (
 _HANG = "See what the job was doing when it stopped. If it was only slow, re-run it or raise the limit."
 
 _RULES = (
-    outage(
+    Rule(
+        Role.OUTAGE,
+        74,
         r"(?i:no space left on device|disk quota exceeded|not enough space on the disk|running out of disk space"
         r"|database or disk is full|don't have enough free space|low on resource: ephemeral-storage)|\bENOSPC\b[^:]",
         outage="disk",
@@ -38,7 +40,7 @@ _RULES = (
         r"|no route to host|connection (?:reset by peer|timed out)|TLS (?:handshake timeout|connection was non-properly)"
         r"|i/o timeout|read timed out|connect timed out|remote end (?:hung up|closed connection)|socket hang up|unexpected disconnect"
         r"|spurious network error|trouble with your network|Client\.Timeout exceeded|error in the HTTP2 framing"
-        r"|request canceled while waiting|failed to connect to [\w-]+\.[a-z][\w.-]+ port|server misbehaving|http2: .*(?:GOAWAY|connection lost))"
+        r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving|http2: .*(?:GOAWAY|connection lost))"
         r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF|curl: \((?:6|18|28|35|52|55|56|92)\)"
         r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.\w.*no such host|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
         outage="network",

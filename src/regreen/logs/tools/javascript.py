@@ -90,7 +90,7 @@ NPM = Tool(
             after=8,
         ),
         epilogue(
-            rf"^{_NPM}(?: *$| (?:code|errno|syscall|path|command (?:failed|sh)|workspace|location|signal|Exit status|Failed at|This is probably"
+            rf"^{_NPM}(?: *$| (?:code|errno|syscall|path|command (?:failed|sh)|workspace|location|signal|Exit status|Failed at|This is (?:probably|most likely)"
             r"|A complete log|Lifecycle script|Error: command failed|Test failed|Linux|Darwin|argv|node |npm |Make sure|If you do|not with npm"
             r"|Tell the author|You can get|Or if that|There is likely|Please include|not ok|\S+@\S+ \S+: `|   ))"
         ),

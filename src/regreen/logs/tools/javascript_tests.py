@@ -2,7 +2,18 @@
 
 import re
 
-from regreen.logs.rules import ANY_TEXT, EXCEPTION, Role, Rule, Tool, failed_test, success, summary
+from regreen.logs.rules import (
+    ANY_TEXT,
+    EXCEPTION,
+    Role,
+    Rule,
+    Tool,
+    clue,
+    epilogue,
+    failed_test,
+    success,
+    summary,
+)
 from regreen.logs.view import View
 from regreen.records.failures import Category
 
@@ -10,7 +21,7 @@ _JEST_END = (
     r"\s*● |\s?(?:PASS|FAIL) |Test Suites: |Summary of all failing|-{5,}\||\s+› \d+ snapshot|  console\.\w+"
 )
 _PLAYWRIGHT_TEST = r"(?P<test>(?:\[[^\]]+\] › )?\S+:\d+:\d+ › .*?)(?: \(retry #\d+\))?(?: (?:─|=)+)? *$"
-_MOCHA_END = r"  \d+\) |\S(?!.*(?:Error|at ))"
+_MOCHA_END = r"  \d+\) |\S(?!.*(?:Error|at )|:$)"
 _MOCHA_ERROR = r"^\s*(?:Uncaught )?\w*(?:Error|Exception)\b"
 
 
@@ -31,7 +42,9 @@ def _mocha_name(match: re.Match[str], view: View, line: int) -> str | None:
     parts = [match["test"]]
     while not parts[-1].endswith(":"):
         text = view.text(line + len(parts))
-        if not text.startswith(" " * (5 + 2 * len(parts))) or len(parts) > 12:
+        if not text.strip() or len(parts) > 20 or (len(parts) == 1 and not text.startswith(" " * 7)):
+            return None
+        if re.match(r"\s*(?:✓|✔|√|\d+\) |- )", text):
             return None
         parts.append(text.strip())
     return " ".join(parts).removesuffix(":")
@@ -203,9 +216,10 @@ TAP = Tool(
             message=(r"^\s*#(?!   at )\s+\S",),
         ),
         summary(
-            r"^(?:Failed \d+/\d+ subtests|# (?:Looks like you failed|failed \d+ among)|\S+ +\(Wstat: \d+)"
+            r"^(?:Failed \d+/\d+ subtests|# (?:Looks like you failed|failed \d+ among)|\S+ +\(Wstat: [1-9])"
         ),
-        Rule(Role.EPILOGUE, 8, r"^(?:Result: FAIL|Dubious, test returned)"),
+        clue(48, r"Dubious, test returned", after=1, until="$"),
+        epilogue(r"^(?:Result: FAIL|  Parse errors: )"),
     ),
 )
 

@@ -6,6 +6,7 @@ from regreen.logs.rules import ANY_TEXT, Tool, epilogue, error, failed_test, rec
 from regreen.logs.view import View
 from regreen.records.failures import Category
 
+_LIST_HEADING = r"^(?:\[ERROR\] )?(?:Failed tests|Tests in error|Failures|Errors): ?"
 _GRADLE_FRAME = r"^\s+at (?:\S*/)?((?:\w+\.)+){}[.$]"
 
 
@@ -23,10 +24,23 @@ def _surefire_name(match: re.Match[str], view: View, line: int) -> str | None:
     return test
 
 
+def _listed_name(match: re.Match[str], view: View, line: int) -> str | None:
+    """The closing list, which is all that a quiet build prints. It spells inherited tests `Class>Parent.test`."""
+    if not view.landmark(r"Tests run: \d+", line) or not view.find(
+        _LIST_HEADING, range(line, line - 300, -1)
+    ):
+        return None
+    return re.sub(r">\w+", "", match["test"]) if match["test"] else f"{match['owner']}.{match['method']}"
+
+
 def _gradle_name(match: re.Match[str], view: View, line: int) -> str | None:
     *suites, test = match["test"].split(" > ")
     test = test.removesuffix("()")
-    if suites[0].startswith(("Gradle suite", "Gradle test", "Gradle Test")) or "." in test.partition("[")[0]:
+    if (
+        not suites
+        or suites[0].startswith(("Gradle suite", "Gradle test", "Gradle Test"))
+        or "." in test.partition("[")[0]
+    ):
         suites = [suite for suite in suites if "." in suite and not test.startswith(suite)]
     name = ".".join([*suites, test])
     # Gradle drops the package, which reports keep; a full stack trace still has it.
@@ -50,6 +64,11 @@ MAVEN = Tool(
             until=r"\[(?:INFO|ERROR|WARNING)\]|.*Time elapsed: |Running |Results ?:",
             after=150,
             message=(ANY_TEXT,),
+        ),
+        failed_test(
+            r"^(?:\[ERROR\] )?(?:  |Failed tests: {3})(?:(?P<test>[A-Z][\w$]*(?:\.|>\w+\.)[a-z]\w*)(?::\d+| »)|(?P<method>\w+(?:\[.*?\])?)\((?P<owner>[\w.$]+)\)(?::|$))",
+            name=_listed_name,
+            after=0,
         ),
         recovered(r"^\[WARNING\] (?P<test>(?:\w+\.)+\w+)(?:\(.*\))?$", followed_by=r"Run 1: ", after=0),
         error(r"^(?:\[ERROR\] )?\S+\.(?:java|kt|scala|groovy):\[\d+(?:,\d+)?\] "),
@@ -79,7 +98,11 @@ GRADLE = Tool(
     "Gradle",
     Category.BUILD,
     (
-        failed_test(r"^(?P<test>[^\s>:].* > .+) FAILED$", name=_gradle_name, message=(ANY_TEXT,)),
+        failed_test(
+            r"^(?P<test>[^\s>:].* > .+|(?:\w+\.){2,}\w+(?:\[.*\])?) FAILED$",
+            name=_gradle_name,
+            message=(ANY_TEXT,),
+        ),
         weak_error(
             r"^\* What went wrong:",
             symptom=True,
@@ -117,6 +140,20 @@ ANT = Tool(
     ),
 )
 
+JUNIT_CONSOLE = Tool(
+    "JUnit",
+    Category.TEST,
+    (
+        failed_test(
+            r"^\s*MethodSource \[className = '(?P<owner>[^']+)', methodName = '(?P<test>[^']+)'",
+            name=lambda match, *_: f"{match['owner']}.{match['test']}",
+            until=r"\s*(?:JUnit \w+:|Test run finished)",
+            after=60,
+            message=(r"=> ",),
+        ),
+    ),
+)
+
 SBT = Tool(
     "sbt",
     Category.BUILD,
@@ -139,4 +176,4 @@ COMPILERS = Tool(
     (error(r"^(?:\S+\.java:\d+: error: |e: \S+\.kts?:)"), summary(r"^\d+ errors?$")),
 )
 
-TOOLS = (MAVEN, GRADLE, ANT, SBT, COMPILERS)
+TOOLS = (MAVEN, GRADLE, ANT, JUNIT_CONSOLE, SBT, COMPILERS)

@@ -32,7 +32,8 @@ COMPILERS = Tool(
         error(
             r"undefined reference to |multiple definition of |Undefined symbols for arch|\bld(?:\.\w+)?: (?:error|cannot find|library not found)"
         ),
-        error(r"^(?:CMake Error|configure: error: |meson\.build:\d+:\d+: ERROR)", Category.BUILD),
+        weak_error(r"^CMake Error", until=r"\S", after=15, message=(ANY_TEXT,)),
+        error(r"^(?:configure: error: |meson\.build:\d+:\d+: ERROR)", Category.BUILD),
         error(
             r"(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ",
             Category.TEST,

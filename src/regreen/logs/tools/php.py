@@ -31,7 +31,7 @@ PHP = Tool(
     "php",
     Category.BUILD,
     (
-        error(r"(?:PHP )?(?:Fatal|Parse) error: .* in \S+\.php", until="$", after=20),
+        error(r"^(?:PHP )?(?:Fatal|Parse) error: .* in \S+\.php", until="$", after=20),
         error(r"^Your requirements could not be resolved", Category.DEPENDENCY, message=(r"^\s+- ",)),
     ),
 )

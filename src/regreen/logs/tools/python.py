@@ -28,6 +28,8 @@ def _pytest_heading(match: re.Match[str], view: View, line: int) -> str | None:
         return None
     if view.landmark(r"^(?:FAILED|ERROR) \S+\.\w+\b", line) or title.endswith(".py"):
         return title
+    if not re.search(r"(?i)test|[.\[]", title):
+        return None
     # With no summary to give the file, take the first test file in the traceback.
     end = view.number_of(f"^(?:{_PYTEST_SECTION_END})", range(line + 1, line + 400)) or line + 400
     frame = view.find(r"^((?:\S*/)?(?:test_[^\s/]*|[^\s/]*_test)\.py):\d+: ?", range(line + 1, end))

@@ -2,7 +2,7 @@
 
 import re
 
-from regreen.logs.rules import ANY_TEXT, Role, Rule, Tool, error, failed_test, summary, weak_error
+from regreen.logs.rules import Role, Rule, Tool, epilogue, error, failed_test, summary
 from regreen.records.failures import Category
 
 RSPEC = Tool(
@@ -67,13 +67,7 @@ BUNDLER = Tool(
             r"^(?:Bundler could not find compatible|Could not find (?:gem |compatible versions|\S+ in (?:any|locally))|Your Ruby version is|\S+ requires ruby version)",
             symptom=True,
         ),
-        weak_error(
-            r"^(?:rake|rails) aborted!$",
-            Category.OTHER,
-            until=r"Tasks: |\(See full|$",
-            after=40,
-            message=(ANY_TEXT,),
-        ),
+        epilogue(r"^(?:(?:rake|rails) aborted!|Tasks: TOP|\(See full trace)"),
     ),
 )
 
