@@ -1,18 +1,18 @@
 """The versions of everything that a job's log shows it installed or used."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from regreen.logs.log import Log
-from regreen.logs.scanning import Fit, Scanner
-from regreen.logs.view import LONGEST_TEXT, Stretch, View
+from regreen.logs.prefixes import unwrapped
+from regreen.logs.scanning import Fit, Place, Scanner
+from regreen.logs.view import LONGEST_TEXT
 from regreen.records.history import Dependency
 
 _MOST_DEPENDENCIES = 50_000
 _LONGEST_LIST = 100_000
-_REACH = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,7 +25,8 @@ class _Rule:
     each: str = ""
     """Matches one word of a line that lists many packages."""
     below: str = ""
-    """The rule holds only if one of the next few lines matches this."""
+    """The rule holds only if one of the next `reach` lines matches this."""
+    reach: int = 1
     removes: bool = False
     doubtful: bool = False
     """Other programs print this too, so it counts only in a step that has a `sign` of its ecosystem."""
@@ -42,11 +43,18 @@ _CHANGE = r"\((?:[^()]* (?:->|=>) )?v?(?P<version>[^\s()]+)[^()]*\)"
 _toolchain = partial(_Rule, "toolchain")
 
 _RULES = (
-    # `gem install` words this as pip does, but gives each gem a line.
+    # cpanm and gem word this as pip does, but give each package a line.
+    _Rule(
+        "cpan",
+        r"^Successfully installed (?P<name>\w[\w-]*)-v?(?P<version>\d[\w.]*)(?: \(.*)?$",
+        below=r"^(?:\d+ distributions? installed|--> Working on |Building (?:and testing )?[A-Z]\S*-v?\d)",
+        reach=4,
+    ),
     _Rule(
         "gem",
         rf"^Successfully installed {_DASHED}(?:-[a-z][\w-]*)?$",
-        below=r"^(?:\d+ gems? installed|Parsing documentation|Building native ext|Successfully installed \S+$)",
+        below=r"^(?:\d+ gems? installed|Parsing documentation|Building native|Fetching:? \S+\.gem"
+        r"|Successfully installed \S+$)",
     ),
     _Rule("pypi", r"^ *Successfully installed \w\S*-\d", each=_DASHED),
     _Rule("pypi", rf"^ *Successfully uninstalled {_DASHED}$", removes=True),
@@ -64,12 +72,11 @@ _RULES = (
     # A crate with a path after it is the project's own.
     _Rule("cargo", rf"^ +(?:Compiling|Checking|Downloaded) {_WORD} v{_SEMVER}(?: \(registry .*)?$"),
     _Rule("cargo", rf"^ +(?:Compiling|Checking) {_WORD} v\S+ \((?:https?|ssh)://\S+#(?P<version>\w+)\)$"),
-    _Rule(
-        "go", r"^go: (?:downloading|added|upgraded|downgraded) (?P<name>\S+) (?:\S+ => )?(?P<version>v\d\S*)$"
-    ),
+    _Rule("go", r"^go: (?:downloading|added|(?:up|down)graded) (?P<name>\S+) (?:\S+ => )?(?P<version>v\S+)$"),
     _Rule(
         "gem",
-        rf"^(?:Installing|Using) {_WORD} \(?(?P<version>\d[\w.]*)\)?(?: \(.*\))?(?: with native extensions)?$",
+        rf"^(?:Installing|Using) {_WORD} \(?(?P<version>\d[\w.]*)\)?(?: \(.*\))?"
+        r"(?: with native extensions)?$",
         doubtful=True,
     ),
     _Rule(
@@ -81,7 +88,8 @@ _RULES = (
     # Only jars: Maven also fetches the POMs of versions that lose the resolution.
     _Rule(
         "maven",
-        r"^Download(?:ed(?: from [\w.-]+)?:)? https?://[^/ ]+/(?P<name>\S+)/(?P<version>\d[^/ ]*)/[^/ ]+\.[ja]ar\b",
+        r"^Download(?:ed(?: from [\w.-]+)?:)? https?://[^/ ]+/"
+        r"(?P<name>\S+)/(?P<version>\d[^/ ]*)/[^/ ]+\.[ja]ar\b",
     ),
     _Rule("nuget", rf"^ *Installed {_WORD} {_SEMVER} from \S+ (?:to .* )?with content hash"),
     _Rule("nuget", rf"^ *Successfully installed '{_WORD} {_VERSION}'"),
@@ -98,6 +106,7 @@ _RULES = (
         "action",
         r"^(?:##\[group\])?Download immutable action package '(?P<name>[^@']+)@",
         below=r"^Source commit SHA: (?P<version>\w+)",
+        reach=4,
     ),
     _Rule("runner", rf"^(?:Image|Environment): {_WORD}$", below=r"^Version: (?P<version>\d{8}[\d.]*)$"),
     _toolchain(rf"^Successfully set ?up (?P<name>CPython|PyPy|GraalPy) \(?{_VERSION}"),
@@ -151,14 +160,16 @@ def installed_in(log: Log) -> list[Dependency]:
     found: set[_Entry] = set()
     doubtful: set[tuple[int, _Entry]] = set()
     signs: set[tuple[int, str]] = set()
-    for number, step, echoed, fits in _SCANNER.scan(log):
+    place = Place(log)
+    for fits in _SCANNER.scan(place):
+        step = place.step_start
         if len(found) + len(doubtful) >= _MOST_DEPENDENCIES:
             break
-        for fit in () if echoed else fits:
+        for fit in () if place.echoed else fits:
             rule = fit.rule
             if rule.sign:
                 signs.add((step, rule.ecosystem))
-            elif not (entries := _entries(fit, log, number)):
+            elif not (entries := _entries(fit, place)):
                 continue
             elif rule.doubtful:
                 doubtful.update((step, entry) for entry in entries)
@@ -171,15 +182,15 @@ def installed_in(log: Log) -> list[Dependency]:
     return list(map(_dependency, sorted(found)))
 
 
-def _entries(fit: Fit[_Rule], log: Log, number: int) -> tuple[_Entry, ...]:
+def _entries(fit: Fit[_Rule], place: Place) -> tuple[_Entry, ...]:
     rule, match, prefix = fit
     if rule.each:
         cut = len(prefix) + len(match.string) >= LONGEST_TEXT
-        return _listed(rule, log.line(number)[len(prefix) : _LONGEST_LIST] if cut else match.string)
+        return _listed(rule, place.lines(1)[0][len(prefix) : _LONGEST_LIST] if cut else match.string)
     if not rule.below:
         return _named(rule, match)
-    view = View(Stretch(log, range(number, log.last_line + 1)), prefix)
-    below = view.find(rule.below, range(number + 1, number + 1 + _REACH))
+    lines = (unwrapped(line[:LONGEST_TEXT]) for line in place.lines(1 + rule.reach)[1:])
+    below = next(filter(None, map(re.compile(rule.below).match, lines)), None)
     return (_entry(rule, match.groupdict() | below.groupdict()),) if below else ()
 
 
@@ -190,7 +201,7 @@ def _named(rule: _Rule, match: re.Match[str]) -> tuple[_Entry, ...]:
 
 @lru_cache(maxsize=64)
 def _listed(rule: _Rule, text: str) -> tuple[_Entry, ...]:
-    words: Iterator[str] = (word for word in text.split() if len(word) < 300)
+    words = (word for word in text.split() if len(word) < 300)
     return tuple(_entry(rule, m.groupdict()) for m in map(re.compile(rule.each).fullmatch, words) if m)
 
 

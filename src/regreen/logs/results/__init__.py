@@ -49,7 +49,7 @@ def _failed(failure: Failure, tally: Tally | None) -> Iterator[TestResult]:
 
 
 def _rest(tally: Tally) -> Iterator[TestResult]:
-    """A failure that neither the diagnosis nor a retry confirms may be expected, or quoted: it gives nothing."""
+    """A failure that no diagnosis or retry confirms may be expected, or quoted: it gives nothing."""
     if tally.failed_for_good or (tally.failures and tally.passed_at <= max(tally.failures)):
         return
     for attempt in range(1, tally.passed_at):

@@ -2,7 +2,8 @@
 
 import re
 
-from regreen.logs.results.streams import TIME, TIME_AND_UNIT, Rule, Seen, Stream, named
+from regreen.logs.results.streams import TIME, TIME_AND_UNIT, Rule, Seen, Stream, named, pending_in
+from regreen.logs.view import LONGEST_TEXT
 from regreen.records.testing import Outcome
 
 _MAVEN_LEVEL = r"(?:\[(?:INFO|WARNING|ERROR)\] )?"
@@ -22,7 +23,6 @@ def _nextest(stream: Stream, seen: Seen) -> None:
     match = seen.match
     name = f"{match['binary']} {match['test']}"
     attempt = int(match["attempt"] or match["flaky"] or 1)
-    # The closing summary repeats a last failed try without always numbering it.
     stream.ledger.note(name, seen.outcome, seen.seconds, attempt, final=not match["attempt"])
 
 
@@ -36,8 +36,8 @@ def _gradle(stream: Stream, seen: Seen) -> None:
 
 def _surefire_class(stream: Stream, seen: Seen) -> None:
     """Old versions name the class only as it starts, which tells nothing when several run at once."""
-    suite = seen.match["suite"] or (stream.files.pop() if len(stream.files) == 1 else "")
-    stream.files.clear()
+    started = stream.pending.pop("surefire", set())
+    suite = seen.match["suite"] or (started.pop() if len(started) == 1 else "")
     if suite:
         whole = seen.match["counts"] == "Failures: 0, Errors: 0, Skipped: 0" and seen.match["run"] != "0"
         stream.ledger.end_suite("surefire", suite, whole=whole)
@@ -49,29 +49,25 @@ def _surefire_test(stream: Stream, seen: Seen) -> None:
         name = f"{old[2]}.{old[1]}"
     if re.match(r"(?:\w+\.)+[\w$]", name):
         mark = seen.match["mark"] or ""
-        outcome = Outcome.SKIPPED if "SKIP" in mark.upper() else Outcome.FAILED if mark else Outcome.PASSED
+        outcome = Outcome.SKIPPED if "SKIP" in mark else Outcome.FAILED if mark else Outcome.PASSED
         stream.ledger.note(name, outcome, seen.seconds, final=False)
 
 
 def _surefire_flake(stream: Stream, seen: Seen) -> None:
     """Tests that share a name are listed as runs too, but as an error and not a warning."""
-    view = seen.view
     attempt = int(seen.match["attempt"])
-    above = [view.text(seen.line - distance) for distance in range(1, attempt + 1)]
-    heading = re.fullmatch(r"(?:\[WARNING\] )?((?:\w+\.)+[\w$]+(?:\[.*\])?)(?:\(.*\))?", above.pop())
-    warned = heading and seen.stretch.log.line(seen.line - attempt).endswith(
-        f"[WARNING] {heading[0].removeprefix('[WARNING] ')}"
-    )
-    if heading and warned and not any(text.endswith(": PASS") for text in above):
-        stream.ledger.note(heading[1], Outcome.PASSED, attempt=attempt)
+    heading, *runs = (seen.stretch.log.line(seen.line - up)[:LONGEST_TEXT] for up in range(attempt, 0, -1))
+    flake = re.search(r"\[WARNING\] ((?:\w+\.)+[\w$]+(?:\[.*\])?)(?:\(.*\))?$", heading)
+    if flake and not any(run.endswith(": PASS") for run in runs):
+        stream.ledger.note(flake[1], Outcome.PASSED, attempt=attempt)
 
 
 def _ctest(stream: Stream, seen: Seen) -> None:
     """With `--repeat until-pass`, a test's number comes up again within one run."""
-    name, key = seen.match["test"], ("ctest", seen.match["number"])
+    name, number, retries = seen.match["test"], seen.match["number"], stream.retries["ctest"]
     outcome = Outcome.SKIPPED if "(Disabled)" in seen.match["outcome"] else seen.outcome
-    stream.ledger.note(name, outcome, seen.seconds, stream.retries[key] + 1, final=False)
-    stream.retries[key] += outcome.is_failure
+    stream.ledger.note(name, outcome, seen.seconds, retries[number] + 1, final=False)
+    retries[number] += outcome.is_failure
 
 
 def _bazel(stream: Stream, seen: Seen) -> None:
@@ -90,14 +86,15 @@ RULES = (
     ),
     Rule(r"^test (?P<test>.+?)(?: - should panic)? \.\.\. (?P<outcome>ok|FAILED|ignored)(?:$|, )", named),
     Rule(
-        r"^ *(?:TRY (?P<attempt>[1-9]\d?) )?(?P<outcome>PASS|LEAK|SKIP|FLAKY|FAIL|SIG[A-Z]+|ABORT|TIMEOUT|TMT|LEAK-FAIL)"
+        r"^ *(?:TRY (?P<attempt>[1-9]\d?) )?"
+        r"(?P<outcome>PASS|LEAK|SKIP|FLAKY|FAIL|SIG[A-Z]+|ABORT|TIMEOUT|TMT|LEAK-FAIL)"
         rf"(?: (?P<flaky>[1-9]\d?)/\d+)? \[ *(?:{TIME}s)?\] (?:\([^)]*\) )?(?P<binary>\S+) +(?P<test>\S+)$",
         _nextest,
     ),
     Rule(r"^(?P<test>[^\s>:].* > .+) (?P<outcome>PASSED|FAILED|SKIPPED)(?: \([\d.]+m?s\))?$", _gradle),
     Rule(
-        rf"^{_MAVEN_LEVEL}Running (?P<suite>(?:\w+\.)*[A-Z][\w$]*)$",
-        lambda stream, seen: stream.files.add(seen.match["suite"]),
+        rf"^{_MAVEN_LEVEL}Running (?P<pending>(?:\w+\.)*[A-Z][\w$]*)$",
+        pending_in("surefire"),
     ),
     Rule(
         rf"^{_MAVEN_LEVEL}Tests run: (?P<run>\d+), (?P<counts>Failures: .*), Time elapsed: [\d.,]+ s(?:ec)?"
@@ -110,7 +107,8 @@ RULES = (
     ),
     Rule(r"^\[INFO\] +Run (?P<attempt>[2-9]): PASS$", _surefire_flake),
     Rule(
-        rf"^  (?P<outcome>Passed|Failed|Skipped) (?P<test>\S.*?) \[(?:< )?(?:{TIME_AND_UNIT}|[\d mh]+[sm])\]$",
+        rf"^  (?P<outcome>Passed|Failed|Skipped) (?P<test>\S.*?) "
+        rf"\[(?:< )?(?:{TIME_AND_UNIT}|[\d mh]+[sm])\]$",
         named,
     ),
     Rule(r"^  (?P<outcome>Skipped) (?P<test>(?:\w+\.){2,}\w+(?:\(.*\))?)$", named),
@@ -119,7 +117,8 @@ RULES = (
         named,
     ),
     Rule(
-        rf"^\[ +(?P<outcome>OK|FAILED|SKIPPED) +\] (?P<test>[\w/]+\.[\w/]+)(?:, where .*)? \({TIME_AND_UNIT}\)$",
+        rf"^\[ +(?P<outcome>OK|FAILED|SKIPPED) +\] (?P<test>[\w/]+\.[\w/]+)"
+        rf"(?:, where .*)? \({TIME_AND_UNIT}\)$",
         named,
     ),
     Rule(
@@ -127,7 +126,7 @@ RULES = (
         rf"(?P<outcome>[A-Z](?:[\w():]| [\w(])*) +{TIME} sec$",
         _ctest,
     ),
-    Rule(r"^\d+% tests passed", lambda stream, _: stream.retries.clear()),
+    Rule(r"^\d+% tests passed", lambda stream, _: stream.retries["ctest"].clear()),
     Rule(
         r"^(?P<test>@*\w*//\S+) +(?P<outcome>PASSED|FAILED|TIMEOUT|SKIPPED|FLAKY)"
         rf"(?:, failed in (?P<failures>\d\d?) out of \d+| in \d+ out of \d+)?(?: in {TIME}s)?$",

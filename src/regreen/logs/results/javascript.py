@@ -3,7 +3,16 @@
 import re
 
 from regreen.logs.results.outlines import placed
-from regreen.logs.results.streams import TIME, TIME_AND_UNIT, Rule, Seen, Stream, count_of, set_heading
+from regreen.logs.results.streams import (
+    TIME,
+    TIME_AND_UNIT,
+    Rule,
+    Seen,
+    Stream,
+    count_of,
+    heading_of,
+    pending_in,
+)
 from regreen.records.testing import Outcome
 
 _VITEST_PROJECT = r"(?:\|[^|]+\| | \S+  )?"
@@ -24,7 +33,7 @@ def _note_leaves(stream: Stream, separator: str, passed: int, skipped: int) -> N
         if room[seen.outcome] >= 0:
             kept.append(seen)
     for seen, titles in placed(reversed(kept)):
-        attempt = 1 + stream.retries["jest", " ".join(titles)]
+        attempt = 1 + stream.retries["jest"][" ".join(titles)]
         stream.ledger.note(separator.join(titles), seen.outcome, seen.seconds, attempt)
     stream.leaves.clear()
 
@@ -34,19 +43,18 @@ def _jest_summary(stream: Stream, seen: Seen) -> None:
     passed = count_of("passed", counts)
     stream.leaves[:] = (leaf for leaf in stream.leaves if leaf.match["outcome"] != "-")
     _note_leaves(stream, " › ", passed, count_of("skipped", counts) + count_of("todo", counts))
-    for file in stream.files:
+    for file in stream.pending.pop("jest", ()):
         stream.ledger.end_suite("jest", file, whole=passed == count_of("total", counts))
     if "failed" not in counts:
-        for (_, name), count in stream.retries.items():
+        for name, count in stream.retries["jest"].items():
             stream.ledger.note(name, Outcome.PASSED, attempt=count + 1)
-    stream.files.clear()
-    stream.retries.clear()
+    stream.retries["jest"].clear()
 
 
 def _jest_retry(stream: Stream, seen: Seen) -> None:
-    if stream.heading:
-        stream.retries["jest", stream.heading] = attempt = int(seen.match["attempt"])
-        stream.ledger.note(stream.heading, Outcome.FAILED, attempt=attempt, final=False)
+    if name := stream.heading["jest"]:
+        stream.retries["jest"][name] = attempt = int(seen.match["attempt"])
+        stream.ledger.note(name, Outcome.FAILED, attempt=attempt, final=False)
 
 
 def _mocha_summary(stream: Stream, seen: Seen) -> None:
@@ -71,9 +79,9 @@ def _playwright_test(stream: Stream, seen: Seen) -> None:
 
 def _playwright_listed(stream: Stream, seen: Seen) -> None:
     name = seen.match["file"] + seen.match["title"]
-    if stream.heading == "flaky":
+    if stream.heading["playwright"] == "flaky":
         stream.ledger.note(name, Outcome.PASSED, attempt=2)
-    elif stream.heading == "failed":
+    elif stream.heading["playwright"] == "failed":
         stream.ledger.note(name, Outcome.FAILED)
 
 
@@ -84,8 +92,8 @@ def _bun_test(stream: Stream, seen: Seen) -> None:
 def _node_test(stream: Stream, seen: Seen) -> None:
     """A suite closes with a line like a test's."""
     group = seen.match["margin"] + seen.match["test"]
-    if group in stream.groups:
-        stream.groups.remove(group)
+    if group in stream.pending["node"]:
+        stream.pending["node"].remove(group)
     else:
         outcome = Outcome.SKIPPED if seen.match["directive"] else seen.outcome
         stream.ledger.note(seen.match["test"], outcome, seen.seconds)
@@ -95,18 +103,13 @@ def _tap_test(stream: Stream, seen: Seen) -> None:
     view = seen.view
     if re.match(r"\s+1\.\.\d+$", view.text(seen.line - 1)) or "type: 'suite'" in view.text(seen.line + 3):
         return
-    text = seen.match["test"]
-    directive = re.search(r"(?i)# *(?:skip|todo)\S*", text)
+    text, _, time = seen.match["test"].partition(" # time=")
+    name, *after_directive = re.split(r"(?i)# *(?:skip|todo)\S*", text, maxsplit=1)
+    timed = re.search(rf"(?:^|duration_ms: ){TIME}(?:ms)?$", time or view.text(seen.line + 2))
     # Bats puts the name after the directive.
-    name = (text[: directive.start()] or text[directive.end() :] if directive else text).partition(
-        " # time="
-    )[0]
-    timed = re.search(rf"(?:# time=|duration_ms: ){TIME}(?:ms)?$", text) or re.search(
-        rf"duration_ms: {TIME}$", view.text(seen.line + 2)
-    )
-    if name.strip():
-        outcome = Outcome.SKIPPED if directive else seen.outcome
-        stream.ledger.note(name.strip(), outcome, float(timed["time"]) / 1000 if timed else None)
+    if name := (name or "".join(after_directive)).strip():
+        outcome = Outcome.SKIPPED if after_directive else seen.outcome
+        stream.ledger.note(name, outcome, float(timed["time"]) / 1000 if timed else None)
 
 
 # The runners share their ticks, so the stricter patterns come first.
@@ -116,7 +119,7 @@ RULES = (
         rf"(?: \(retry #(?P<retries>\d\d?)\))?(?: \({TIME_AND_UNIT}\))?$",
         _playwright_test,
     ),
-    Rule(r"^  \d+ (?P<heading>failed|flaky|interrupted)$", set_heading),
+    Rule(r"^  \d+ (?P<heading>failed|flaky|interrupted)$", heading_of("playwright")),
     Rule(rf"^    {_PLAYWRIGHT_TEST}(?: (?:─|=)+)? ?$", _playwright_listed),
     Rule(
         rf"^ (?P<outcome>✓|❯|↓) {_VITEST_PROJECT}(?P<file>{_SCRIPT})  ?\(\d+ tests?(?P<others> \|[^)]*)?\)",
@@ -135,10 +138,11 @@ RULES = (
     ),
     Rule(
         r"^(?P<margin> *)▶ (?P<test>.+)",
-        lambda stream, seen: stream.groups.add(seen.match["margin"] + seen.match["test"]),
+        lambda stream, seen: stream.pending["node"].add(seen.match["margin"] + seen.match["test"]),
     ),
     Rule(
-        r"^(?P<margin> *)(?P<outcome>✔|✖|﹣|⚠) (?P<test>.+) \((?P<time>\d{1,9}\.\d+)(?P<unit>ms)\)(?P<directive> # .*)?$",
+        r"^(?P<margin> *)(?P<outcome>✔|✖|﹣|⚠) (?P<test>.+) "
+        r"\((?P<time>\d{1,9}\.\d+)(?P<unit>ms)\)(?P<directive> # .*)?$",
         _node_test,
     ),
     Rule(r"^\s*(?P<outcome>ok|not ok) \d+ (?:- )?(?P<test>[^\s-].*)", _tap_test),
@@ -148,10 +152,10 @@ RULES = (
         _leaf,
     ),
     Rule(
-        rf"^ ?PASS +(?:\S+ +)??(?P<file>{_SCRIPT})(?: \(|$)",
-        lambda stream, seen: stream.files.add(seen.match["file"]),
+        rf"^ ?PASS +(?:\S+ +)??(?P<pending>{_SCRIPT})(?: \(|$)",
+        pending_in("jest"),
     ),
-    Rule(r"^ LOGGING RETRY ERRORS  (?P<heading>.+)", set_heading),
+    Rule(r"^ LOGGING RETRY ERRORS  (?P<heading>.+)", heading_of("jest")),
     Rule(r"^ RETRY (?P<attempt>[1-9]\d?) ?$", _jest_retry),
     Rule(r"^Tests: +\d.* total$", _jest_summary),
     Rule(r"^  \d+ passing \(", _mocha_summary),

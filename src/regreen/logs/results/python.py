@@ -2,7 +2,7 @@
 
 import re
 
-from regreen.logs.results.streams import Rule, Seen, Stream
+from regreen.logs.results.streams import Rule, Seen, Stream, count_of
 from regreen.records.testing import Outcome
 
 _NODE = r"(?P<test>[^\s:]+\.(?:py|rst|txt|md|ya?ml|ipynb)::[^\s\[]+(?:\[.*?\])?)"
@@ -14,11 +14,15 @@ _ENDING = r" \.\.\. (?P<outcome>ok|FAIL|ERROR|skipped|expected failure|unexpecte
 
 
 def _collected(stream: Stream, seen: Seen) -> None:
+    _reset(stream)
     stream.collected = int(seen.match["count"])
-    stream.heading = ""
+
+
+def _reset(stream: Stream) -> None:
+    stream.collected, stream.rerunning, stream.heading["pytest"] = -1, False, ""
     stream.dots.clear()
-    stream.retries.clear()
-    stream.rerunning = False
+    stream.retries["pytest"].clear()
+    stream.retries["pytest summary"].clear()
 
 
 def _selected(stream: Stream, seen: Seen) -> None:
@@ -27,26 +31,27 @@ def _selected(stream: Stream, seen: Seen) -> None:
 
 
 def _result(stream: Stream, seen: Seen) -> None:
-    name = seen.match["test"]
-    # The closing summary lists again the reruns that -v showed.
-    place = "summary" if seen.match.string.startswith(seen.match["outcome"]) else "progress"
+    name, outcome = seen.match["test"], seen.outcome
+    shown, listed = stream.retries["pytest"], stream.retries["pytest summary"]
     if seen.match["outcome"] == "RERUN":
-        stream.retries[place, name] += 1
-        stream.ledger.note(name, Outcome.FAILED, attempt=stream.retries[place, name], final=False)
+        # The closing summary lists again the reruns that -v showed.
+        reruns = listed if seen.match.string.startswith("RERUN") else shown
+        reruns[name] += 1
+        stream.ledger.note(name, outcome, attempt=reruns[name], final=False)
         return
-    attempt = 1 + max(stream.retries["summary", name], stream.retries["progress", name])
-    if stream.rerunning and name in stream.groups:
-        attempt += 1
-    elif seen.outcome.is_failure:
-        stream.groups.add(name)
-    stream.ledger.note(name, seen.outcome, attempt=attempt, final=False)
+    failed_before = stream.rerunning and name in stream.pending["pytest"]
+    attempt = 1 + failed_before + max(shown.get(name, 0), listed.get(name, 0))
+    stream.ledger.note(name, outcome, attempt=attempt, final=False)
+    if outcome.is_failure and not stream.rerunning:
+        stream.pending["pytest"].add(name)
 
 
 def _dots(stream: Stream, seen: Seen) -> None:
-    stream.heading = seen.match.groupdict().get("file") or stream.heading
+    if file := seen.match.groupdict().get("file"):
+        stream.heading["pytest"] = file.replace("\\", "/")
     dots = seen.match["dots"]
     for letter in set(dots):
-        stream.dots[stream.heading, letter] += dots.count(letter)
+        stream.dots[stream.heading["pytest"], letter] += dots.count(letter)
 
 
 def _summary(stream: Stream, seen: Seen) -> None:
@@ -57,12 +62,12 @@ def _summary(stream: Stream, seen: Seen) -> None:
     for file, letter in stream.dots:
         stream.ledger.end_suite("pytest", file, whole=complete and letter == "." and bool(file))
     if not re.search("failed|error|skipped|xpassed", counts):
-        retried = {name: count for (_, name), count in stream.retries.items()}
-        for name, count in retried.items():
-            stream.ledger.note(name, Outcome.PASSED, attempt=count + 1)
-    stream.collected = -1
-    stream.dots.clear()
-    stream.retries.clear()
+        retried = stream.retries["pytest summary"]
+        if stream.rerunning and count_of("passed", counts) == len(stream.pending["pytest"]):
+            retried.update(stream.pending.pop("pytest"))
+        for name in sorted(retried):
+            stream.ledger.note(name, Outcome.PASSED, attempt=retried[name] + 1)
+    _reset(stream)
 
 
 def _unittest(stream: Stream, seen: Seen) -> None:

@@ -8,7 +8,7 @@ from regreen.logs.prefixes import BUILD_STAGE, VARYING
 from regreen.logs.results import compiled, javascript, outlines, python
 from regreen.logs.results.ledger import Ledger
 from regreen.logs.results.streams import Rule, Seen, Stream
-from regreen.logs.scanning import Scanner
+from regreen.logs.scanning import Place, Scanner
 from regreen.logs.view import Stretch
 
 _MOST_BYTES = 256 << 20
@@ -26,9 +26,7 @@ def _filter(pattern: str, runner: str) -> Rule:
 
 # These hold in echoed scripts too. A variable or a list of arguments may hide a filter.
 _COMMANDS = (
-    _filter(
-        r"(?:\bpy\.?test (?:.*(?:\.py::|\$[^{])| *@|.*\$\{)|xargs .*pytest|PYTEST_ADDOPTS.*::)", "pytest"
-    ),
+    _filter(r"\bpy\.?test (?:.*(?:\.py::|\$)|@)|xargs .*pytest|PYTEST_ADDOPTS.*::", "pytest"),
     _filter(r"^\s+['\"]?[^\s:]+\.py::\S+(?: \\)?$", "pytest"),
     _filter(r"(?:[ '\"=]--?(?:test\.)?(?:run|skip)[ =]|[ '\"=]-(?:test\.)?short\b|\bgo test .*\$[^(])", "go"),
     _filter(
@@ -66,14 +64,15 @@ def read_ledger(log: Log) -> Ledger:
             source, Stream(ledger, report_start=current_step - 1)
         )
 
-    for number, step, echoed, fits in _SCANNER.scan(log):
-        if step != current_step:
-            current_step = step
+    place = Place(log)
+    for fits in _SCANNER.scan(place):
+        if place.step_start != current_step:
+            current_step = place.step_start
             streams.clear()
         rule, match, prefix = fits[0]
-        seen = Seen(match, number, prefix, stretch)
+        seen = Seen(match, place.line, prefix, stretch)
         stream = stream_of(_source(prefix))
-        if echoed or rule in _COMMANDS:
+        if place.echoed or rule in _COMMANDS:
             for fit in fits:
                 if fit.rule in _COMMANDS:
                     fit.rule.read(stream, seen)

@@ -1,7 +1,7 @@
 """The vocabulary in which rules read what one container or task printed in one step."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -50,24 +50,25 @@ class Stream:
     ledger: Ledger
     replaying: bool = False
     """True while the output comes from a cache."""
-    retries: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """The failed attempts of this run, by where they were listed and test."""
-    heading: str = ""
-    """The file, class or section that the following lines belong to."""
+    retries: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each runner, how often its current run has failed each test."""
+    heading: defaultdict[str, str] = field(default_factory=lambda: defaultdict(str))
+    """For each runner, the file, test or section that its next lines belong to."""
+    pending: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For each runner, the suites or tests that a later line will settle."""
     collected: int = -1
     """How many tests pytest's dots must add up to."""
     rerunning: bool = False
     """True when pytest runs only the tests that failed last time."""
     dots: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How often each of pytest's files showed each letter."""
-    files: set[str] = field(default_factory=set)
-    groups: set[str] = field(default_factory=set)
     unplaced: list[Seen] = field(default_factory=list)
     """Go's results, which wait for the line that names their package."""
     leaves: list[Seen] = field(default_factory=list)
     """Lines that are tests only if a runner's summary follows."""
     report_start: int = 0
     report_end: int = 0
+    """RSpec's outline lies between these two lines."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -85,8 +86,12 @@ def named(stream: Stream, seen: Seen) -> None:
     stream.ledger.note(seen.match["test"], seen.outcome, seen.seconds)
 
 
-def set_heading(stream: Stream, seen: Seen) -> None:
-    stream.heading = seen.match["heading"]
+def heading_of(runner: str) -> Callable[[Stream, Seen], None]:
+    return lambda stream, seen: stream.heading.update({runner: seen.match["heading"]})
+
+
+def pending_in(runner: str) -> Callable[[Stream, Seen], None]:
+    return lambda stream, seen: stream.pending[runner].add(seen.match["pending"])
 
 
 def count_of(word: str, summary: str) -> int:
