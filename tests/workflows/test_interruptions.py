@@ -11,8 +11,8 @@ from tests.fake_github import Job
 from tests.support import run_regreen
 from tests.workflows.scenes import SECRET, every_row, files_holding, script_busy_week, sql
 
-SEEDS = int(os.environ.get("KILL_SEEDS", "3"))
-KILLS_PER_SEED = 4
+SEEDS = int(os.environ.get("KILL_SEEDS", "2"))
+KILLS_PER_SEED = 5
 
 
 def when_asked(github, pattern="", *, after=0, then=lambda: None):

@@ -132,6 +132,15 @@ def test_what_a_narrow_token_cannot_see_is_a_gap_that_status_shows(github, shop)
     assert "Missing in 1 run: annotations: GitHub answered 403." in run_regreen("status").stdout
 
 
+def test_a_damaged_artifact_or_report_is_a_gap_and_its_job_is_kept(shop):
+    shop.run(Job(artifacts={"a": b"not a zip", "b": {"junit.xml": "<testsuite><<"}}))
+    report = sync_shop()
+    assert (report.jobs, [gap.partition(":")[0] for gap in report.coverage.gaps]) == (
+        1,
+        ["artifacts", "reports"],
+    )
+
+
 def test_one_broken_log_holds_up_nothing_else_and_is_fetched_next_time(github, shop):
     broken, sound = shop.run(Job()), shop.run(Job(conclusion="failure"))
     github.fail(f"/{broken.jobs[0].id}/logs|annotations", 500)

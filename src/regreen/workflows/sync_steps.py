@@ -159,13 +159,14 @@ class Syncer:
         )
         self._jobs, self._lines = self._jobs + added.jobs, self._lines + added.lines
         crew.raise_if_stopped()
+        unreadable = {problem.job_id: f"{problem.field}: one could not be read" for problem in added.problems}
         self.store_commits([each.run.head_sha for each in batch if each.run])
 
         for each in batch:
             if each.run and (error := self._errors.get(each.run.head_sha)):
                 each.outcomes.append(error)
             self._errors[each.id] = first_error(each.outcomes)
-        self._ledger.note({each.id: each.mark(each.run, last_try) for each in batch if each.run})
+        self._ledger.note({each.id: each.mark(each.run, unreadable, last_try) for each in batch if each.run})
         return {"taken": len(batch), "shaky": [each.id for each in batch if each.is_shaky]}
 
     def list_commits(self, since: int, until: int) -> list[str]:
@@ -249,7 +250,7 @@ class _RunInHand:
     def is_shaky(self) -> bool:
         return any(isinstance(each, RegreenError) or not each.complete for each in self.outcomes)
 
-    def mark(self, run: Run, last_try: bool) -> Mark:
+    def mark(self, run: Run, unreadable: dict[str, str], last_try: bool) -> Mark:
         # Of what a stored job lacks, only its log can be added later.
         may_grow = (
             not (last_try and isinstance(each.bundle.log, Attachment))
@@ -257,8 +258,9 @@ class _RunInHand:
             if not each.complete
         )
         is_done = run.conclusion is not None and not first_error(self.outcomes) and not any(may_grow)
-        gaps = sorted({gap for each in self.fetched for gap in each.gaps})
-        return Mark(_created(run), run.attempt if is_done else 0, bool(self.jobs), gaps)
+        gaps = {gap for each in self.fetched for gap in each.gaps}
+        gaps.update(unreadable[each.job.job_id] for each in self.jobs if each.job.job_id in unreadable)
+        return Mark(_created(run), run.attempt if is_done else 0, bool(self.jobs), sorted(gaps))
 
 
 def _created(run: Run) -> int:
