@@ -5,7 +5,12 @@ from typing import Annotated
 import typer
 
 from regreen import __version__
+from regreen.cli.ingest import ingest
+from regreen.cli.search import search
+from regreen.cli.sql import sql
+from regreen.cli.status import status
 from regreen.cli.sync import sync
+from regreen.cli.upkeep import compact, forget
 from regreen.cli.why import why
 
 app = typer.Typer(
@@ -33,5 +38,5 @@ def _options(
     pass
 
 
-app.command()(why)
-app.command()(sync)
+for command in (why, sync, ingest, status, search, sql, compact, forget):
+    app.command()(command)

@@ -48,7 +48,6 @@ _OTHER_FUNCTIONS = """
 _COMBINATOR = re.compile(
     "(?:if|array|map|foreach|distinct|ordefault|ornull|resample|argmin|argmax|state|merge)$"
 )
-# These read a table when their second argument is a name.
 _MEMBERSHIP = re.compile("(?:global)?(?:not)?(?:null)?in(?:ignoreset)?")
 
 
@@ -58,21 +57,31 @@ class Catalogue:
 
     functions: frozenset[str]
     aggregates: frozenset[str]
+    higher_order: frozenset[str]
     refused_functions: frozenset[str]
     hidden_tables: frozenset[str]
 
     @classmethod
     def load(cls, database: Database) -> "Catalogue":
-        rows = database.result("SELECT name, alias_to, categories, is_aggregate FROM system.functions").rows
-        safe = {
-            name
-            for name, _, category, _ in rows
-            if category in _CATEGORIES or name.lower() in _OTHER_FUNCTIONS
-        }
-        refused = {name.lower() for name, original, _, _ in rows if (original or name) not in safe}
+        rows = database.rows(
+            """
+            SELECT lower(name) AS called, lower(if(alias_to = '', name, alias_to)) AS original, is_aggregate,
+                higher_order, categories IN $categories OR called IN $others AS safe
+            FROM system.functions
+            """,
+            categories=_CATEGORIES,
+            others=_OTHER_FUNCTIONS,
+        )
+
+        def having(flag: str) -> frozenset[str]:
+            originals = {row["called"] for row in rows if row[flag]}
+            return frozenset(row["called"] for row in rows if row["original"] in originals)
+
+        refused = {row["called"] for row in rows} - having("safe")
         return cls(
-            frozenset({name.lower() for name, *_ in rows}.union(_OTHER_FUNCTIONS) - refused),
-            frozenset(name.lower() for name, *_, aggregate in rows if aggregate),
+            having("safe").union(_OTHER_FUNCTIONS),
+            having("is_aggregate"),
+            having("higher_order"),
             frozenset(refused),
             frozenset(database.column("SHOW TABLES")) - set(VIEW_NAMES),
         )
@@ -98,7 +107,7 @@ def check(tree: Node, catalogue: Catalogue) -> None:
             _check_table(node["name"], catalogue)
         elif node["type"] == "Function" and id(node) not in source_ids:
             _check_function(node["name"], catalogue)
-            _check_membership(node, renamed, catalogue)
+            _check_names_as_arguments(node, renamed, catalogue)
         elif node.get("func_name"):
             _check_function(node["func_name"], catalogue)
 
@@ -135,12 +144,19 @@ def _check_function(name: str, catalogue: Catalogue) -> None:
     raise RegreenError(f"ClickHouse has no function {name}().{advice}")
 
 
-def _check_membership(node: Node, renamed: set[str], catalogue: Catalogue) -> None:
-    if not _MEMBERSHIP.fullmatch(node["name"].lower()):
-        return
-    for argument in node["arguments"].get("children", [])[1:]:
+def _check_names_as_arguments(node: Node, renamed: set[str], catalogue: Catalogue) -> None:
+    """A bare name is not always a column: `arrayMap(file, …)` calls a function, and `x IN t` reads a table."""
+    function = node["name"].lower()
+    for position, argument in enumerate(node.get("arguments", {}).get("children", [])):
         if argument["type"] != "Identifier":
             continue
         name = argument["name"]
-        if "." in name or name in renamed or name in catalogue.hidden_tables:
+        if (
+            position == 0
+            and function in catalogue.higher_order
+            and name.lower() in catalogue.refused_functions
+        ):
+            _check_function(name, catalogue)
+        may_be_table = "." in name or name in renamed or name in catalogue.hidden_tables
+        if position > 0 and _MEMBERSHIP.fullmatch(function) and may_be_table:
             raise RegreenError(f"Write IN (SELECT …) for a table, or has({name}, …) for an array.")

@@ -1,20 +1,26 @@
 """From a job as it was fetched to the redacted rows that are stored. Nothing here touches ClickHouse."""
 
+import errno
+import gzip
 import secrets
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from io import BytesIO
-from typing import Any, BinaryIO, TypeVar
+from functools import lru_cache
+from typing import Any, BinaryIO, TypeVar, cast
 
 from regreen.errors import RegreenError
 from regreen.history import tables
 from regreen.history.literals import Row, csv_row
+from regreen.logs.dependencies import installed_in
+from regreen.logs.diagnose import diagnose
 from regreen.logs.log import Log
 from regreen.logs.reader import read_log
 from regreen.logs.redact import redact
+from regreen.logs.results import finished_suites, results_in, suite_of
 from regreen.records.failures import Diagnosis
 from regreen.records.history import Attachment, Conclusion, JobBundle, LogState, Repository
 from regreen.records.stored import FileProblem
@@ -25,6 +31,7 @@ MOST_ARTIFACT_BYTES = 5 << 20
 _MOST_DETAIL = 4000
 _NOT_FAILED = (Conclusion.SUCCESS, Conclusion.SKIPPED)
 _Read = TypeVar("_Read")
+_redact_text = lru_cache(4096)(redact)  # Names, branches and authors repeat.
 
 
 @dataclass(slots=True)
@@ -82,7 +89,7 @@ def redacted(record: Any) -> dict[str, Any]:
 def _redact(value: object) -> object:
     if isinstance(value, tuple):
         return [_redact(each) for each in value]
-    return redact(value) if isinstance(value, str) and value else value
+    return _redact_text(value) if isinstance(value, str) and value else value
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -93,11 +100,13 @@ def _read(
     analysed: Analysed, role: str, file: Attachment, reader: Callable[[BinaryIO, str], _Read]
 ) -> _Read | None:
     try:
-        with BytesIO(file.source) if isinstance(file.source, bytes) else file.source.open("rb") as stream:
-            return reader(stream, file.name)
-    except (OSError, RegreenError) as error:
+        with file.open() as stream:
+            packed = stream.read(2) == b"\x1f\x8b"
+            stream.seek(0)
+            return reader(cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if packed else stream, file.name)
+    except (OSError, EOFError, zlib.error, RegreenError) as error:
         # A reader that ran out of room for its own temporary file says nothing about this one.
-        if isinstance(error.__cause__, OSError) and error.__cause__.errno:
+        if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise
         reason = getattr(error, "strerror", None) or error
         analysed.problems.append(FileProblem(analysed.bundle.job.job_id, role, f"{file.name}: {reason}"))
@@ -124,8 +133,10 @@ def _add_tests(analysed: Analysed, results: Iterable[TestResult], source: str) -
         {
             "test_id": result.id,
             "test": result.name,
+            "suite": suite_of(result.name),
             "attempt": result.attempt,
             "outcome": result.outcome,
+            "inferred": result.inferred,
             "source": source,
             "seconds": result.seconds,
             "file": result.file,
@@ -154,6 +165,17 @@ def _small_text(stream: BinaryIO, name: str) -> str:
 
 
 def _add_findings(analysed: Analysed, log: Log) -> None:
+    diagnosis = None if analysed.bundle.job.conclusion in _NOT_FAILED else diagnose(log)
+    if diagnosis:
+        _add_diagnosis(analysed, diagnosis)
+    if not analysed.job["has_reports"]:
+        _add_tests(analysed, results_in(log, diagnosis.failures if diagnosis else ()), "log")
+        analysed.parts[tables.SUITES] += ({"suite": suite} for suite in dict.fromkeys(finished_suites(log)))
+    if installed := [(each.ecosystem, each.name, each.version) for each in installed_in(log)]:
+        ecosystems, names, versions = zip(*installed, strict=True)
+        analysed.parts[tables.DEPENDENCIES] = [
+            {"ecosystems": ecosystems, "names": names, "versions": versions}
+        ]
     if not analysed.bundle.steps:
         analysed.parts[tables.STEPS] += _steps_in(log)
     analysed.job["line_count"] = log.last_line

@@ -18,6 +18,7 @@ from regreen.history.views import IN_SCOPE
 _DATABASE = "regreen"
 # chDB opens one folder at a time in a process, whichever engine object asks.
 _ONE_FOLDER = threading.RLock()
+_open_folders: set[Path] = set()
 
 _GRANTS = (
     f"SELECT, INSERT, ALTER TABLE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, "
@@ -39,7 +40,15 @@ _USERS = f"""<clickhouse>
   </default></users>
 </clickhouse>
 """
-_CONFIG = "<clickhouse><users_config>{}</users_config></clickhouse>\n"
+# Closing aborts a background merge and wastes its work, so those are made rare: see `upkeep.settle`.
+_CONFIG = """<clickhouse>
+  <users_config>{}</users_config>
+  <merge_tree>
+    <merge_selector_base>1000</merge_selector_base>
+    <min_parts_to_merge_at_once>6</min_parts_to_merge_at_once>
+  </merge_tree>
+</clickhouse>
+"""
 
 
 class Embedded:
@@ -60,18 +69,17 @@ class Embedded:
             ) from None
         self._chdb: Any = chdb
         self._folder = home / "history"
-        self._open = False
 
     @contextmanager
     def turn(self) -> Iterator[None]:
         with _ONE_FOLDER, ExitStack() as held:
-            if not self._open:
+            if self._folder not in _open_folders:
                 self._prepare(held)
                 with self._translating_errors():
                     # The engine stays loaded for as long as one connection is open.
                     held.enter_context(closing(self._connect()))
-                self._open = True
-                held.callback(setattr, self, "_open", False)
+                _open_folders.add(self._folder)
+                held.callback(_open_folders.remove, self._folder)
             yield
 
     def query(self, sql: str, options: Options, output: str) -> bytes:

@@ -114,6 +114,10 @@ class History:
         """Apply retention, drop what interrupted writes left behind, merge, and free the space."""
         upkeep.compact(self.seeing(*repositories), self._settings)
 
+    def size(self) -> int:
+        """Bytes on disk, for all repositories."""
+        return upkeep.size(self._database)
+
     def forget(self, repository: Repository, run_id: str | None = None) -> int:
         """Remove one run, or everything, from disk. Returns the number of jobs removed."""
         return upkeep.forget(self.seeing(repository), run_id)

@@ -10,7 +10,7 @@ from regreen.history.literals import Fragment, bind
 from regreen.records.history import Conclusion, LogState
 from regreen.settings import Settings
 
-_MOST_PARTS = 8
+_MOST_PARTS = 12
 _LONGEST_WRITE = timedelta(hours=6)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _JOBS_AT_ONCE = 1000
@@ -21,6 +21,12 @@ def cutoff(retention: timedelta | None) -> datetime:
     if retention is None:
         return _EPOCH
     return (datetime.now(UTC) - retention).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def size(database: Database) -> int:
+    return int(
+        database.column("SELECT sum(bytes_on_disk) FROM system.parts WHERE database = currentDatabase()")[0]
+    )
 
 
 def settle(database: Database) -> None:
@@ -52,11 +58,10 @@ def apply_retention(database: Database, settings: Settings) -> None:
             for table in (tables.JOBS, *tables.JOB_PARTS):
                 _delete(database, table, "started_at < $before", before=before)
             _delete(database, tables.COMMITS, "coalesce(committed_at, stored_at) < $before", before=before)
-            # Merged first, or a line that is still printed would lose the row that says when it began.
-            database.execute(
-                f"OPTIMIZE TABLE {tables.GREEN_LINES} FINAL SETTINGS optimize_skip_merged_partitions = 1"
-            )
-            _delete(database, tables.GREEN_LINES, "last_seen_at < $before", before=before)
+            if _any(database, tables.GREEN_LINES, "last_seen_at < $before", before=before):
+                # Merged first, or a line that is still printed would lose the row that says when it began.
+                database.execute(f"OPTIMIZE TABLE {tables.GREEN_LINES} FINAL")
+                _delete(database, tables.GREEN_LINES, "last_seen_at < $before", before=before)
     if settings.log_retention:
         with database.engine.turn():
             before = cutoff(settings.log_retention)
@@ -120,15 +125,16 @@ def _unlearn(database: Database, jobs: list[dict[str, Any]]) -> None:
 def _sweep(database: Database) -> None:
     """Delete the parts of writes that were interrupted or replaced."""
     # On a server, another process may be in the middle of a write.
-    settled = datetime.now(UTC) + (_LONGEST_WRITE if database.engine.exclusive else -_LONGEST_WRITE)
+    settled = datetime.now(UTC) - _LONGEST_WRITE
     for table in tables.JOB_PARTS:
         unused = database.column(
             f"""
             SELECT DISTINCT write_id FROM {table}
-            WHERE repository_id IN $ids AND stored_at < $settled
+            WHERE repository_id IN $ids AND ($alone OR stored_at < $settled)
                 AND write_id NOT IN (SELECT write_id FROM stored_jobs FINAL WHERE repository_id IN $ids)
             """,
             ids=_ids(database),
+            alone=database.engine.exclusive,
             settled=settled,
         )
         if unused:
@@ -140,10 +146,15 @@ def _delete(database: Database, table: str, condition: str, **values: object) ->
 
 
 def _change(database: Database, table: str, action: str, condition: str, **values: object) -> None:
-    where = f"WHERE repository_id IN $ids AND {condition}"
-    if database.column(f"SELECT 1 FROM {table} {where} LIMIT 1", ids=_ids(database), **values):
-        database.execute(f"ALTER TABLE {table} {action} {where}", ids=_ids(database), **values)
+    if _any(database, table, condition, **values):
+        statement = f"ALTER TABLE {table} {action} WHERE repository_id IN $ids AND {condition}"
+        database.execute(statement, ids=_ids(database), **values)
         _free_space(database)
+
+
+def _any(database: Database, table: str, condition: str, **values: object) -> bool:
+    query = f"SELECT 1 FROM {table} WHERE repository_id IN $ids AND {condition} LIMIT 1"
+    return bool(database.column(query, ids=_ids(database), **values))
 
 
 def _ids(database: Database) -> list[int]:

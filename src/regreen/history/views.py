@@ -192,7 +192,8 @@ VIEWS = (
     View(
         "dependencies",
         "The package versions that a job's log shows being installed.",
-        f"stored_dependencies WHERE {COUNTED}",
+        "stored_dependencies ARRAY JOIN ecosystems AS ecosystem, names AS name, versions AS version "
+        f"WHERE {COUNTED}",
         (*JOB_COLUMNS, Column("ecosystem"), Column("name"), Column("version")),
     ),
     View(

@@ -30,9 +30,8 @@ _CHUNK_ROWS = 5000
 _LINE_OPTIONS = {
     "input_format_parallel_parsing": 0,
     "input_format_csv_detect_header": 0,
-    # Bounds memory, since a block grows severalfold when it is split into lines.
-    "min_insert_block_size_bytes": 16 << 20,
-    "min_insert_block_size_bytes_for_materialized_views": 192 << 20,
+    # One part per batch, but no more than that in memory however long a log is.
+    "min_insert_block_size_bytes": BATCH_BYTES,
     "input_format_max_block_size_bytes": 16 << 20,
 }
 
@@ -98,7 +97,8 @@ def _size(file: object) -> int:
     if not isinstance(file, Attachment):
         return 0
     try:
-        size = len(file.source) if isinstance(file.source, bytes) else file.source.stat().st_size
+        with file.open() as stream:
+            size = stream.seek(0, 2)
     except OSError:
         return 0
     return size * 10 if file.name.endswith(".gz") else size

@@ -38,9 +38,9 @@ SETTINGS index_granularity = 1024, $housekeeping;
 -- Runs of one job differ little, so they lie side by side, in blocks large enough to hold many of them.
 CREATE TABLE IF NOT EXISTS stored_lines (
     $job,
-    line_no UInt32 CODEC(Delta, ZSTD(9)),
+    line_no UInt32 CODEC(Delta, ZSTD(3)),
     -- 1970 where the log has no time: a Nullable column would not take these codecs as well.
-    time DateTime64(3, 'UTC') CODEC(Delta, T64, ZSTD(9)),
+    time DateTime64(3, 'UTC') CODEC(Delta, T64, ZSTD(3)),
     line String CODEC(ZSTD(9)),
     INDEX by_job job_id TYPE bloom_filter(0.001) GRANULARITY 1
 ) ENGINE = MergeTree
@@ -139,13 +139,14 @@ CREATE TABLE IF NOT EXISTS stored_suites (
 ORDER BY (repository_id, suite, started_at, write_id)
 SETTINGS $housekeeping;
 
+-- One row per job: a job installs hundreds of packages, and they are compared a job at a time.
 CREATE TABLE IF NOT EXISTS stored_dependencies (
     $job,
-    ecosystem LowCardinality(String),
-    name String,
-    version String
+    ecosystems Array(LowCardinality(String)),
+    names Array(LowCardinality(String)),
+    versions Array(LowCardinality(String))
 ) ENGINE = MergeTree
-ORDER BY (repository_id, workflow, job, started_at, write_id, ecosystem, name)
+ORDER BY (repository_id, workflow, job, started_at, write_id)
 SETTINGS $housekeeping;
 
 CREATE TABLE IF NOT EXISTS stored_artifacts (

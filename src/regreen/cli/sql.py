@@ -1,0 +1,54 @@
+"""`regreen sql`: ask the history anything, read-only."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from regreen.cli.output import warn
+from regreen.cli.rows import print_csv, print_table
+from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen, counted, open_stores
+from regreen.errors import RegreenError
+
+_ROWS_TO_READ = 1000
+_ROWS_TO_EXPORT = 1_000_000
+
+
+def sql(
+    query: Annotated[
+        str, typer.Argument(help="One SELECT, SHOW TABLES or DESCRIBE; - reads standard input.")
+    ],
+    repos: Repos = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV with a header.")] = False,
+    max_rows: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=10**9, help=f"Default: {_ROWS_TO_READ:,}, or {_ROWS_TO_EXPORT:,} as JSON or CSV."
+        ),
+    ] = None,
+) -> None:
+    """Query the history in ClickHouse's SQL. Start with: regreen sql 'SHOW TABLES'"""
+    from regreen.history.guard import Limits
+
+    if as_json and as_csv:
+        raise RegreenError("Choose one of --json and --csv.")
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    limits = Limits(rows=max_rows or (_ROWS_TO_EXPORT if as_json or as_csv else _ROWS_TO_READ))
+    with open_stores() as (state, history):
+        if not (repositories := chosen(state, repos)):
+            warn(NOTHING_STORED)
+        result = history.sql(repositories, query, limits)
+    if as_json:
+        sys.stdout.writelines(
+            f"{json.dumps(dict(zip(result.columns, row, strict=True)))}\n" for row in result.rows
+        )
+    else:
+        (print_csv if as_csv else print_table)(result.columns, result.rows)
+    sys.stdout.flush()
+    if result.truncated:
+        warn(f"there are more than {counted(limits.rows, 'row')}: narrow the query, or raise --max-rows")
+    spent = f"scanned {result.rows_scanned:,} in {result.seconds:.3f} s"
+    print(f"{counted(len(result.rows), 'row')}; {spent}", file=sys.stderr)

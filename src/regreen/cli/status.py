@@ -1,0 +1,73 @@
+"""`regreen status`: how complete and how fresh the history is."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from regreen.cli.output import console, plain, print_json, warn
+from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen, counted, dated, open_stores
+
+if TYPE_CHECKING:
+    from regreen.history.status import Status
+
+_MOST_LISTED = 5
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+_WITHOUT_LOG = {"none": "never had one", "expired": "expired", "unreadable": "unreadable"}
+
+
+def status(repos: Repos = None, as_json: AsJson = False) -> None:
+    """Show what is stored for each repository, what is missing, and how to get test reports."""
+    from regreen.history.status import status
+    from regreen.workflows.ledger import coverage_of
+
+    out = console()
+    with open_stores() as (state, history):
+        if not (repositories := chosen(state, repos)):
+            warn(NOTHING_STORED)
+        with history.turn():
+            statuses = [status(history.seeing(repository)) for repository in repositories]
+        for repository, found in zip(repositories, statuses, strict=True):
+            synced = coverage_of(state, repository, datetime.fromtimestamp(0, UTC))
+            if as_json:
+                print_json(dated(asdict(found) | {"synced": [asdict(each) for each in synced]}))
+                continue
+            out.print(plain(found.repo, "bold"))
+            for line in (
+                *_coverage(found),
+                *(line for each in synced for line in each.describe()),
+                *_advice(found),
+            ):
+                out.print(plain(f"  {line}"), soft_wrap=True)
+
+
+def _coverage(found: "Status") -> Iterator[str]:
+    if not found.jobs:
+        yield f"No jobs; {counted(found.commits, 'commit')}."
+        return
+    yield (
+        f"{counted(found.jobs, 'job')} ({found.failed_jobs:,} failed) in {counted(found.runs, 'run')}, "
+        f"{found.first_job_at:%Y-%m-%d} to {found.newest_job_at:%Y-%m-%d %H:%M} UTC."
+    )
+    yield f"{counted(found.lines, 'log line')}; {counted(found.commits, 'commit')}."
+    yield f"Ingest delay: the newest job was stored {_roughly(found.delay_seconds or 0)} after it ended."
+    if missing := [f"{found.logs[key]:,} {why}" for key, why in _WITHOUT_LOG.items() if found.logs.get(key)]:
+        yield f"Jobs without a log: {', '.join(missing)}."
+    for gap in found.gaps[-_MOST_LISTED:]:
+        yield f"Gap: no jobs between {gap.after_at:%Y-%m-%d} and {gap.before_at:%Y-%m-%d}."
+    if len(found.gaps) > _MOST_LISTED:
+        yield f"--json lists all {len(found.gaps)} gaps."
+
+
+def _advice(found: "Status") -> Iterator[str]:
+    if found.missing_reports:
+        yield "These jobs run tests but give no report. Write one, and upload it as an artifact:"
+    for missing in found.missing_reports[:_MOST_LISTED]:
+        yield f"  {missing.workflow} / {missing.job}: {missing.advice}"
+    if len(found.missing_reports) > _MOST_LISTED:
+        yield f"  --json lists all {len(found.missing_reports)}."
+
+
+def _roughly(seconds: int) -> str:
+    unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("second", 1))
+    return counted(seconds // size, unit)
