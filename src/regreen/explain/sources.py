@@ -59,14 +59,15 @@ class Unpacker:
 
     def _inside(self, name: str, raw: IO[bytes], depth: int) -> Iterator[Source]:
         head = raw.read(_HEAD_BYTES)
-        stream = _buffered(_Rejoined(head, raw))
+        rewinds = raw.seekable() and raw.tell() == len(head) and raw.seek(0) == 0
+        stream = cast("BinaryIO", raw) if rewinds else _buffered(_Rejoined(head, raw))
         if not head.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
             yield Source(name, stream, head)
         elif depth == MAX_NESTING:
             raise RegreenError(f"it nests archives more than {MAX_NESTING} deep. Unpack it first")
         elif head.startswith(b"PK"):
             with (
-                _seekable(raw, stream, rewinds=depth == 0) as file,
+                _seekable(stream) as file,
                 _naming_damage(),
                 zipfile.ZipFile(file) as archive,
             ):
@@ -164,9 +165,9 @@ def _buffered(raw: _Rejoined) -> BinaryIO:
 
 
 @contextmanager
-def _seekable(raw: IO[bytes], stream: BinaryIO, *, rewinds: bool) -> Iterator[IO[bytes]]:
-    if rewinds and raw.seekable():
-        yield raw
+def _seekable(stream: BinaryIO) -> Iterator[IO[bytes]]:
+    if stream.seekable():
+        yield stream
         return
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(stream, copy)

@@ -2,6 +2,9 @@
 
 import re
 
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")
+_TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
+_REDRAW = re.compile(rb"\r[^\r\n].*")
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]_P^X][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?")
 # `cat -v`, the GitHub CLI and web pages write the escape character out as text.
 _SPELLED_ESCAPES = tuple(
@@ -18,6 +21,8 @@ def strip_escapes(text: bytes) -> bytes:
     if b"\xef" in text:
         text = text.replace(_BOM, b"")
     if b"\x1b" in text:
+        text = _COLOUR.sub(b"", text)
+    if b"\x1b" in text:
         # Moving the cursor to the first column is a carriage return by another name.
         text = _ESCAPE.sub(b"", _TO_FIRST_COLUMN.sub(b"\r", text))
     for first_byte, spelled in _SPELLED_ESCAPES:
@@ -26,15 +31,10 @@ def strip_escapes(text: bytes) -> bytes:
     return text
 
 
-_TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
-
-
 def settle(text: bytes) -> bytes:
     """Apply carriage returns and drop control characters, leaving valid UTF-8."""
     if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n")
-    if b"\r" in text:
-        text = _keep_last_redraw(text.replace(b"\r\n", b"\n"))
+        text = _keep_last_redraw(text)
     if b"\x08" in text:
         text = _OVERSTRUCK.sub(b"", text)
     text = text.translate(None, _CONTROLS)
@@ -54,8 +54,8 @@ def clean_text(text: str) -> str:
 def _keep_last_redraw(text: bytes) -> bytes:
     pieces: list[bytes] = []
     done = 0
-    while (position := text.find(b"\r", done)) >= 0:
-        start, end = text.rfind(b"\n", 0, position) + 1, text.index(b"\n", position)
+    for redraw in _REDRAW.finditer(text):
+        start, end = text.rfind(b"\n", 0, redraw.start()) + 1, redraw.end()
         pieces += (text[done:start], text[start:end].rstrip().rpartition(b"\r")[2])
         done = end
     return b"".join([*pieces, text[done:]])

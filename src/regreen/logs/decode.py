@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from regreen.errors import RegreenError
 
-CHUNK_BYTES = 256 << 10
+CHUNK_BYTES = 64 << 10
 MAX_LINE_BYTES = 1 << 20
 MAX_JSON_BYTES = 64 << 20
 

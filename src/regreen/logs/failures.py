@@ -12,7 +12,7 @@ from regreen.logs.rules import Role, Rule
 from regreen.logs.signatures import sign
 from regreen.records.failures import Category, Failure
 
-_MOST_OTHER_ERRORS = 50
+_MOST_OTHER_ERRORS = 20
 _STILL_AN_ERROR = 65
 _ABOUT_THE_SOURCE = (Category.LINT, Category.FORMAT, Category.TYPE, Category.TEST)
 _DISK_FULL = re.compile(r"(?i)^(?!.*(?:assert|expect)).*no space left on device")

@@ -1,9 +1,10 @@
-"""Finds the lines that some rule knows, in one pass over the log."""
+"""Finds the lines that some rule knows."""
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache, lru_cache
 
 from regreen.logs.log import Log
@@ -16,6 +17,9 @@ from regreen.logs.view import LONGEST_TEXT, Stretch, View
 _KEPT_AT_EACH_END = 2500
 """Per rule, so that a flood of one kind of line neither fills memory nor hides a rarer kind."""
 
+_LONGEST_BYTES = 2 * LONGEST_TEXT
+_STRONG = 44
+_FINAL = 72
 _RULES = [(rule, tool) for tool in TOOLS for rule in tool.rules]
 
 
@@ -33,43 +37,45 @@ class Mark:
 _Reading = tuple[Rule, Tool, str, str, Rule | None]
 
 
-def find_marks(stretch: Stretch) -> list[Mark]:
+class Reach(Enum):
+    """Which rules a search looks for. Every line found is then read by all of them."""
+
+    EXACT = "the formats of known tools, which count wherever they stand"
+    STRONG = "wording that marks an error even far from the end"
+    ANY = "all that is left"
+
+
+def find_marks(stretch: Stretch, searches: Iterable[tuple[Reach, range]]) -> list[Mark]:
+    """The marks in log order, apart from those in the echo of a step's script."""
     heads: dict[Rule, list[Mark]] = defaultdict(list)
     tails: dict[Rule, deque[Mark]] = defaultdict(lambda: deque(maxlen=_KEPT_AT_EACH_END))
-    bounds = stretch.bounds
-    echoes = [
-        echo for echo in stretch.log.layout.echoes if echo.start < bounds.stop and echo.stop > bounds.start
-    ]
-    for number, line in matching_lines(stretch.log, bounds, _finder()):
-        while echoes and echoes[0].stop <= number:
-            del echoes[0]
-        if echoes and number in echoes[0]:
-            continue
-        for reading in _readings(line):
-            rule = reading[0]
-            below = range(number + 1, number + 1 + rule.reach)
-            if not rule.followed_by or View(stretch, reading[2]).number_of(rule.followed_by, below):
-                (heads if len(heads[rule]) < _KEPT_AT_EACH_END else tails)[rule].append(
-                    Mark(number, *reading)
-                )
+    log = stretch.log
+    for reach, lines in searches:
+        for number, line in matching_lines(log, lines, _finder(reach)):
+            for reading in _readings(line):
+                rule = reading[0]
+                if rule.followed_by and not View(stretch, reading[2]).number_of(
+                    rule.followed_by, range(number + 1, number + 1 + rule.reach)
+                ):
+                    continue
+                head = heads[rule]
+                (head if len(head) < _KEPT_AT_EACH_END else tails[rule]).append(Mark(number, *reading))
                 break
-    marks = [mark for kept in (*heads.values(), *tails.values()) for mark in kept]
-    marks.sort(key=lambda mark: mark.line)
-    stretch.landmarks = [(mark.line, mark.text) for mark in marks if mark.rule.role is not Role.CLUE]
-    return marks
+    by_line = {mark.line: mark for kept in (*heads.values(), *tails.values()) for mark in kept}
+    for echo in log.layout.echoes:
+        if echo.start in stretch.bounds:
+            for number in by_line.keys() & echo:
+                del by_line[number]
+    return [by_line[number] for number in sorted(by_line)]
 
 
 def matching_lines(log: Log, lines: range, finder: LineFinder) -> Iterator[tuple[int, bytes]]:
-    for block in log.blocks(lines.start, lines.stop - 1):
-        text = block.text
-        number = max(block.first_line, lines.start)
-        counted = len(text) - len(text.split(b"\n", number - block.first_line)[-1])
-        for start, end in finder.spans(text, counted):
+    for number, text in log.texts(lines):
+        counted = 0
+        for start, end in finder.spans(text):
             number += text.count(b"\n", counted, start)
             counted = start
-            if number >= lines.stop:
-                return
-            yield number, text[start : min(end, start + 4 * LONGEST_TEXT)]
+            yield number, text[start:end][:_LONGEST_BYTES]
 
 
 def is_noise(text: str) -> bool:
@@ -111,11 +117,18 @@ def _rank(indexes: tuple[int, ...]) -> tuple[list[int], Rule | None]:
     return possible, next((rule for rule in rules if rule.outage), None)
 
 
+def _reach(rule: Rule, tool: Tool) -> Reach | None:
+    if rule.role in (Role.TEST, Role.RECOVERED, Role.ERROR, Role.SUCCESS) or rule.strength >= _FINAL:
+        return Reach.EXACT
+    if rule.role is Role.SUMMARY and tool.name and rule.pattern.startswith("^"):
+        return Reach.EXACT
+    # Rules with no strength only overrule others, so a line with nothing else need not be found.
+    return Reach.STRONG if rule.strength >= _STRONG else Reach.ANY if rule.strength else None
+
+
 @cache
-def _finder() -> LineFinder:
-    # Rules with no strength of their own only overrule others, so a line with nothing else need not be found.
-    wanted = (rule for rule, _ in _RULES if rule.strength or rule.role in (Role.SUCCESS, Role.RECOVERED))
-    return LineFinder(any_of([rule.pattern for rule in wanted]))
+def _finder(reach: Reach) -> LineFinder:
+    return LineFinder(any_of([rule.pattern for rule, tool in _RULES if _reach(rule, tool) is reach]))
 
 
 @cache

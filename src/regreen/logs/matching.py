@@ -43,13 +43,27 @@ class LineFinder:
 
 
 class PatternSet:
-    """Tells which of many patterns match one line, in a single pass."""
+    """Tells which of many patterns match one line."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._set = re2.Set.SearchSet(_options())
-        for pattern in patterns:
-            self._set.Add(pattern.encode())
-        self._set.Compile()
+        # One automaton suits anchored patterns, which mostly die within a few bytes. For the others it would
+        # spend its time building states, so a filter on their literal parts picks the few worth running.
+        self._anchored, self._loose = re2.Set.MatchSet(_options()), re2.Filter()
+        self._anchored_indexes: list[int] = []
+        self._loose_indexes: list[int] = []
+        for index, pattern in enumerate(patterns):
+            if pattern.startswith("^"):
+                self._anchored.Add(pattern.encode())
+                self._anchored_indexes.append(index)
+            else:
+                self._loose.Add(pattern.encode(), _options())
+                self._loose_indexes.append(index)
+        self._anchored.Compile()
+        if self._loose_indexes:
+            self._loose.Compile()
 
     def matches(self, line: bytes) -> list[int]:
-        return self._set.Match(line) or []
+        found = [self._anchored_indexes[index] for index in self._anchored.Match(line) or ()]
+        if not self._loose_indexes:
+            return found
+        return found + [self._loose_indexes[index] for index in self._loose.Match(line) or ()]

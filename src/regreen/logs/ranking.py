@@ -10,7 +10,7 @@ from regreen.logs.failed_tests import FailedTest, failed_tests
 from regreen.logs.findings import Finding
 from regreen.logs.last_words import last_words
 from regreen.logs.log import Log
-from regreen.logs.marks import Mark, find_marks
+from regreen.logs.marks import Mark, Reach, find_marks
 from regreen.logs.rules import Role
 from regreen.logs.view import Stretch
 
@@ -19,6 +19,8 @@ CONVINCING = 40
 
 _SURVIVED = 24
 """What an error loses when the log shows that the job went on."""
+_ENDING = 200
+_SETTLED = 50
 _SAME_BURST = 12
 _SAME_RUN = 400
 _OUTAGE_REACH = 30
@@ -61,17 +63,45 @@ class Scene:
 
 
 def examine(log: Log, bounds: range, familiar: Familiar | None = None) -> Scene:
+    """Wording alone counts for little far from the end, so it is sought there only when nothing else serves."""
     stretch = Stretch(log, bounds)
-    marks = find_marks(stretch)
+    marks = find_marks(stretch, [(Reach.EXACT, bounds)])
+    has_tests = any(mark.rule.role is Role.TEST for mark in marks)
+    ending = bounds[-(_ENDING // 5 if has_tests else _ENDING) :]
+    marks = _merged(find_marks(stretch, [(Reach.STRONG, ending), (Reach.ANY, ending)]), marks)
+    scene = _rank(stretch, marks, familiar)
+    if ending == bounds or (scene.cause and _is_settled(scene, scene.cause.mark, ending)):
+        return scene
+    return _rank(
+        stretch,
+        _merged(find_marks(stretch, [(Reach.STRONG, range(bounds.start, ending.start))]), marks),
+        familiar,
+    )
+
+
+def _is_settled(scene: Scene, cause: Mark, ending: range) -> bool:
+    if scene.is_certain and not cause.rule.symptom:
+        return True
+    return scene.score >= _SETTLED and cause.line > ending.start + _OUTAGE_REACH
+
+
+def _merged(some: list[Mark], others: list[Mark]) -> list[Mark]:
+    by_line = {mark.line: mark for mark in (*some, *others)}
+    return [by_line[line] for line in sorted(by_line)]
+
+
+def _rank(stretch: Stretch, marks: list[Mark], familiar: Familiar | None) -> Scene:
+    stretch.set_landmarks([(mark.line, mark.text) for mark in marks if mark.rule.role is not Role.CLUE])
     if familiar:
-        suspicious = {m: log.line(m.line) for m in marks if m.rule.role not in (Role.SUCCESS, Role.RECOVERED)}
-        usual = set(familiar(set(suspicious.values())))
-        marks = [mark for mark in marks if suspicious.get(mark) not in usual]
+        alarming = (mark for mark in marks if mark.rule.role not in (Role.SUCCESS, Role.RECOVERED))
+        texts = {mark: stretch.log.line(mark.line) for mark in alarming}
+        usual = set(familiar(set(texts.values())))
+        marks = [mark for mark in marks if texts.get(mark) not in usual]
     tests, excused = failed_tests(Finding(stretch, mark) for mark in marks if mark.rule.role >= Role.TEST)
     retried = {number for mention in excused for number, _ in mention.lines}
     named = {mention.mark for test in tests for mention in test.mentions}
     marks = [m for m in marks if m in named or (m.rule.role < Role.TEST and m.line not in retried)]
-    scene = Scene(stretch, marks, _scores(marks, bounds), tests)
+    scene = Scene(stretch, marks, _scores(marks, stretch.bounds), tests)
     scene.cause = _cause(scene, familiar)
     return scene
 

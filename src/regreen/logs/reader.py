@@ -9,7 +9,7 @@ from regreen.logs.clean import settle, strip_escapes
 from regreen.logs.decode import NotALogError, read_chunks
 from regreen.logs.log import Log
 from regreen.logs.redact import Redactor, redact
-from regreen.logs.stamps import buildkite_stamps, split_stamps
+from regreen.logs.stamps import buildkite_stamps, StampSplitter
 from regreen.logs.systems import LayoutReader
 
 # `gh run view --log` puts the job and the step, each followed by a tab, before every line.
@@ -26,6 +26,7 @@ class LogBuilder:
     def __init__(self, name: str, first_line: int = 1, *, stamps: bool = False) -> None:
         self.log = Log(name, first_line)
         self._keep_stamps = stamps
+        self._stamps = StampSplitter(keep=stamps)
         self._redactor = Redactor()
         self._layout = LayoutReader()
         self._held: list[bytes] = []
@@ -49,7 +50,7 @@ class LogBuilder:
         embedded = buildkite_stamps(lines) if self._keep_stamps else b""
         if self.log.last_line < self.log.first_line:
             self._layout.recognise(lines)
-        text, stamps = split_stamps(strip_escapes(lines), keep=self._keep_stamps)
+        text, stamps = self._stamps.split(strip_escapes(lines))
         text = self._redactor.redact(settle(self._layout.drop_folds(text)))
         self._layout.scan(text, self.log.last_line + 1)
         self.log.append(text, embedded or stamps)

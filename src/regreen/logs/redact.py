@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from regreen.logs.matching import LineFinder, PatternSet, compile_linear
+from regreen.logs.matching import LineFinder, compile_linear
 
 MARKER = b"[REDACTED]"
 
@@ -33,7 +33,7 @@ _UPPER_NAME = (
 # A value that starts with one of * $ [ < { is a mask, a variable or a placeholder.
 _VALUE = r"""[^\s"'*$\[<{(=:,;&\\][^\s"',;&\\]"""
 
-# The last group of each pattern is the secret.
+# The one group of each pattern is the secret.
 _SECRETS = (
     f"({'|'.join(_ISSUED_TOKENS)})",
     r"""://[^\s/:@"']*:([^\s/*$\["'][^\s/"']*)@""",
@@ -50,15 +50,15 @@ _SECRETS = (
     rf"""{_NAME}["']? ?(?:=|:|=>) ?'([^'*$\[<{{ ][^']{{3,}})""",
     rf"(?:{_UPPER_NAME}|(?:^|[_-]|  )password)(?:: +| = )({_VALUE}{{3,}})(?: *$|[,;])",
     rf"{_NAME}(?:: +| = )([\w+/=.~-]{{16,}})(?:$|[\s,;])",
-    rf"(?:--(?:password|token|(?:api|access|auth)-(?:key|token)|client-secret)| login .*-p) ([\w]{_VALUE}{{3,}})",
+    rf"(?:--(?:password|token|(?:api|access|auth)-(?:key|token)|client-secret)) (\w{_VALUE}{{3,}})",
+    rf" login .*-p (\w{_VALUE}{{3,}})",
     r"""\bcurl .*(?:-u|--user) ["']?[^\s:]+:([^\s"'*$][^\s"']+)""",
-    r"-----BEGIN [A-Z0-9 ]+-----(.*[A-Za-z0-9+/]{16}.*?)(?:-----END|$)",
+    r"-----BEGIN [A-Z0-9 ]+-----(.*?[A-Za-z0-9+/]{16}.*?)(?:-----END|$)",
 )
 _NOT_SECRET = re.compile(
     rb"(?i:true|false|none|null|undefined|write|read|required|optional|string|\[REDACTED\].*)\)?"
     rb"|[A-Za-z_][\w.]*\(.*|(?:self|os|process|secrets|settings|config|env)\.[\w.\[]+\)?"
 )
-_PEM_BEGIN = r"-----BEGIN [A-Z0-9 ]+-----"
 # Whatever a tool puts before each line, a PEM body line ends in base64 that is long or stands alone.
 _PEM_BODY = (
     r"""(?:([A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]+={1,2})|(?:^|[|:\d] ) *([A-Za-z0-9+/]+))[\\n"', +]*$"""
@@ -112,8 +112,9 @@ def redact(text: str) -> str:
 
 
 def _redact_line(line: bytes) -> bytes:
-    for index in sorted(_which().matches(line)):
-        line = _compiled(_SECRETS[index]).sub(_mask, line)
+    for secret in map(_compiled, _SECRETS):
+        if secret.search(line):
+            line = secret.sub(_mask, line)
     return line
 
 
@@ -130,9 +131,5 @@ _compiled = cache(compile_linear)
 
 @cache
 def _candidates() -> LineFinder:
-    return LineFinder("|".join((*_SECRETS, _PEM_BEGIN)))
-
-
-@cache
-def _which() -> PatternSet:
-    return PatternSet(_SECRETS)
+    # Each `.*` would double the automaton's states, so those patterns are found by what comes before it.
+    return LineFinder("|".join(pattern.partition(".*")[0].removesuffix("(") for pattern in _SECRETS))

@@ -4,45 +4,64 @@ import re
 from functools import cache
 from hashlib import sha256
 
+from regreen.logs.matching import PatternSet
 from regreen.records.failures import Signature
 from regreen.records.testing import identify_test
 
 VERSION = 1
 """Raise it with any change to what this module computes: stored signatures are then recomputed."""
 
+# What a line must hold for the rule to be worth running, the rule's pattern, and its replacement.
 _VOLATILE = (
-    (r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*)?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
+    (r"\d[-/:]\d", r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*)?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
     (
-        r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b0x[0-9a-fA-F]{5,}|(?<=\w@)[0-9a-f]{6,8}\b",
+        r"-....-|0x|@",
+        r"(?i)\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b0x[\da-f]{5,}|(?<=\w@)[\da-f]{6,8}\b",
         "<id>",
     ),
-    (r"(?<=\w)\?[\w.%-]+=[^\s\"')]*", ""),
-    (r"\b\d{1,3}(?:\.\d{1,3}){3}\b(?:['\"], \d+)?|\[::1?\]|(?<![\w:])::1\b|\blocalhost\b", "<host>"),
+    (r"\?", r"(?<=\w)\?[\w.%-]+=[^\s\"')]*", ""),
     (
-        r"(?<![\w/.:>-])(?:/private)?(?:/tmp|/var/folders|/var/tmp)/(?:[^\s/'\"]+/)*[^\s/.:'\")]+(?![^\s:'\"),])",
+        r"\.\d+\.\d+\.|::1|localhost",
+        r"\b\d{1,3}(?:\.\d{1,3}){3}\b|\[::1?\]|(?<![\w:])::1\b|\blocalhost\b",
+        "<host>",
+    ),
+    (r"', \d", r"(?<=<host>'), \d+", ""),
+    (
+        r"/tmp/|/var/",
+        r"(?<![\w/.:>-])(?:/private)?/(?:tmp|var/folders|var/tmp)/(?:[^\s/'\"]+/)*[^\s/.:'\")]+(?![^\s:'\"),])",
         "<tmp>",
     ),
-    (r"(?:file://|(?<![\w/.:>@-]))(?:[A-Za-z]:|~|\.\.?)?(?:[/\\]+[\w@.+~-]+)+[/\\]+(?=[\w.<])", ""),
-    (r"(?<![\w/.:>@-])(?:[\w@.+~-]+[/\\])+(?=[\w.-]+\.\w+(?:[:(]\[?\d| line))", ""),
     (
-        r"(?<=[\w>\]]):(?:\d+(?::\d+)*\b|\[\d+,\d+\])|(?<=\w)\(\d+, ?\d+(?:,\d+,\d+)?\)(?=:)|^\d+:\d+\b|(?<= ):\d+",
+        r"[/\\]",
+        r"(?:file://|(?<![\w/.:>@-]))(?:[A-Za-z]:|~|\.\.?)?(?:[/\\]++[\w@.+~-]++)+[/\\]+(?=[\w.<])",
         "",
     ),
+    (r"[/\\]", r"(?<![\w/.:>@-])(?:[\w@.+~-]++[/\\])+(?=[\w.-]+\.\w+(?:[:(]\[?\d| line))", ""),
+    (r":\[?\d", r"^\d+:\d+\b|:(?<=[\w>\] ]:)(?:\d+(?::\d+)*\b|\[\d+,\d+\])", ""),
+    (r"\d\)", r"\((?<=\w\()\d+, ?\d+(?:,\d+,\d+)?\)(?=:)|\((?<=' \()\d+\)|^\d+\) ", ""),
     (
+        r"\d ?[^\d ]",
         r"\b\d+(?:\.\d+)? ?(?:[mµnu]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h|[kKMGT]i?B)(?:\d+(?:\.\d+)?[ms])*\b",
         "<n>",
     ),
     (
+        r"(?i)(?:line|col|port|id|process|worker|thread|routine|attempt|seed|job|run|gw)\w{0,3}[ =:#(-]*\d",
         r"(?i)\b(lines?|col|column|port|pid|process|id|worker|thread|goroutine|attempt|seed|job|run|gw)([ =:#(-]*)\d+",
         r"\1\2<n>",
     ),
-    (r"(?i)\b((?:request|trace|correlation)[ _-]?id[ =:'\"]+)[\w:-]+", r"\1<id>"),
-    (r"(?<=' )\(\d+\)|==\d+==|^\d+\) |\b(?:tmp|temp)[._-]?(?=[a-z_]*[A-Z\d])\w{6,}", ""),
     (
-        r"(?<![A-Za-z0-9])(?:(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}|(?=(?:[A-Za-z]*\d+){2}[A-Za-z])[A-Za-z0-9]{10,})\b",
+        r"(?i)(?:request|trace|correlation).?id",
+        r"(?i)\b((?:request|trace|correlation)[ _-]?id[ =:'\"]+)[\w:-]+",
+        r"\1<id>",
+    ),
+    (r"==\d|te?mp", r"==\d+==|\bte?mp[._-]?(?=[a-z_]*[A-Z\d])\w{6,}", ""),
+    (
+        r"\d[A-Za-z]|[a-f]\d\d",
+        r"(?<![A-Za-z0-9])(?:(?=[a-f]*+\d)(?=\d*+[a-f])[0-9a-f]{7,}|(?=(?:[A-Za-z]*+\d++){2}[A-Za-z])[A-Za-z0-9]{10,})\b",
         "<id>",
     ),
 )
+_MANY_DIGITS = re.compile(r"\d{4}")
 _LONG_NUMBER = re.compile(r"(?<![A-Za-z\d.-])\d{5,}\b|(?<=[a-z]-)\d{4,}\b|\d{9,}")
 _COMPARES = re.compile(r"(?i)assert|expect|\bwant|\bgot\b|\bleft:")
 _STOCK_WORDS = re.compile(
@@ -60,19 +79,21 @@ def sign(
     text = "\n".join(map(normalise, message.splitlines()))
     where = identify_test(test) if test else (file or "").rpartition("/")[2]
     digest = sha256(f"{where}\n{text}".encode()).hexdigest()[:16]
-    return Signature(digest, VERSION, generic or (not test and not _STOCK_WORDS.sub("", text)))
+    return Signature(
+        digest, VERSION, generic or (not test and len(text) < 200 and not _STOCK_WORDS.sub("", text))
+    )
 
 
 def normalise(line: str) -> str:
     """Blank out what differs between two runs of one failure. Small numbers stay: 404 is not 500."""
     text = line[:400].strip()
-    for pattern, replacement in _compiled():
-        text = pattern.sub(replacement, text)
-    if not _COMPARES.search(text):
+    for index in sorted(_worth_running().matches(text.encode(errors="replace"))):
+        text = re.sub(*_VOLATILE[index][1:], text)
+    if _MANY_DIGITS.search(text) and not _COMPARES.search(text):
         text = _LONG_NUMBER.sub("<n>", text)
     return " ".join(text.split())
 
 
 @cache
-def _compiled() -> list[tuple[re.Pattern[str], str]]:
-    return [(re.compile(pattern), replacement) for pattern, replacement in _VOLATILE]
+def _worth_running() -> PatternSet:
+    return PatternSet(f"^.*(?:{hint})" for hint, _, _ in _VOLATILE)

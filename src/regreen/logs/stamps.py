@@ -8,40 +8,49 @@ _GITLAB_STAMP = re.compile(_TIME + rb" ([0-9a-f]{2}[OE])([ +])")
 _GITLAB_FIRST = re.compile(rb"\n" + _GITLAB_STAMP.pattern)
 _BUILDKITE_STAMP = re.compile(rb"\x1b_bk;t=(\d{13})\x07")
 _CLOCK = rb"\[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?: |(?=\n))"
-_SAMPLE_BYTES = 32 << 10
+_SAMPLE_BYTES = 8 << 10
 
 
 class _Style:
-    def __init__(self, stamp: bytes, share: float) -> None:
-        self.bare = re.compile(rb"\n" + stamp)
+    def __init__(self, stamp: bytes, share: float = 0, quick: bytes | None = None) -> None:
+        self.bare = re.compile(rb"\n" + (quick or stamp))
         self.optional = re.compile(rb"\n(?:" + stamp + rb"|)")
         self.share = share
 
+    def fits(self, sample: bytes) -> bool:
+        if not self.bare.search(sample):
+            return False
+        return not self.share or len(self.bare.findall(sample)) >= self.share * (sample.count(b"\n") - 1)
+
 
 _STYLES = (
-    _Style(_TIME + rb" ?", share=0),
-    _Style(rb"\[" + _TIME + rb"\] ?", share=0),
+    _Style(_TIME + rb" ?", quick=rb"[12]\d..-..-..T..:..:[0-9.]++Z ?"),
+    _Style(rb"\[" + _TIME + rb"\] ?"),
     # Tools print bare clock times too, so only one on nearly every line is the CI system's.
     _Style(rb"()" + _CLOCK, share=0.8),
 )
 
 
-def split_stamps(text: bytes, *, keep: bool) -> tuple[bytes, bytes]:
-    """Return the lines without their timestamps and, if kept, a line holding each one's ISO time."""
-    text = b"\n" + text
-    sample = text[:_SAMPLE_BYTES]
-    if _GITLAB_FIRST.search(sample, 0, 1024):
-        return _join_gitlab_continuations(text[1:])
-    for style in _STYLES:
-        if style.bare.search(sample) and (
-            not style.share or len(style.bare.findall(sample)) >= style.share * (sample.count(b"\n") - 1)
-        ):
-            if not keep:
-                return style.bare.sub(b"\n", text)[1:], b""
-            parts = style.optional.split(text[:-1])
-            times = [time or b"" for time in parts[1::2]]
-            return b"\n".join(parts[2::2]) + b"\n", b"\n".join(times) + b"\n"
-    return text[1:], b""
+class StampSplitter:
+    """Learns a log's style of timestamp from the first lines that have one."""
+
+    def __init__(self, *, keep: bool) -> None:
+        self._keep = keep
+        self._style: _Style | None = None
+
+    def split(self, text: bytes) -> tuple[bytes, bytes]:
+        """Return the lines without their timestamps and, if kept, a line holding each one's ISO time."""
+        sample = b"\n" + text[:_SAMPLE_BYTES]
+        if _GITLAB_FIRST.search(sample, 0, 1024):
+            return _join_gitlab_continuations(text)
+        style = self._style = self._style or next((style for style in _STYLES if style.fits(sample)), None)
+        if not style:
+            return text, b""
+        if not self._keep:
+            return style.bare.sub(b"\n", b"\n" + text)[1:], b""
+        parts = style.optional.split(b"\n" + text[:-1])
+        times = [time or b"" for time in parts[1::2]]
+        return b"\n".join(parts[2::2]) + b"\n", b"\n".join(times) + b"\n"
 
 
 def buildkite_stamps(text: bytes) -> bytes:

@@ -17,14 +17,17 @@ class Stretch:
     def __init__(self, log: Log, bounds: range) -> None:
         self.log = log
         self.bounds = bounds
-        self.landmarks: list[tuple[int, str]] = []
+        self._landmarks: list[tuple[int, str]] = []
         self._matches: dict[str, list[tuple[int, re.Match[str]]]] = {}
+
+    def set_landmarks(self, landmarks: list[tuple[int, str]]) -> None:
+        self._landmarks, self._matches = landmarks, {}
 
     def landmark(self, pattern: str, after: int) -> re.Match[str] | None:
         """The next known line that matches, however far away it is."""
         if (found := self._matches.get(pattern)) is None:
             search = re.compile(pattern).search
-            found = self._matches[pattern] = [(n, m) for n, text in self.landmarks if (m := search(text))]
+            found = self._matches[pattern] = [(n, m) for n, text in self._landmarks if (m := search(text))]
         index = bisect_right(found, after, key=lambda entry: entry[0])
         return found[index][1] if index < len(found) else None
 

@@ -39,7 +39,9 @@ class TestResult:
 
 
 _SOURCE_SUFFIX = re.compile(r"\.(?:py|rb|php)(?=::|$)")
-_SEPARATORS = re.compile(r"(?:::|\s+[>›]\s+|[\s/\\#$+.])+")
+_SEPARATORS = re.compile(r"(?:::| [>›] |[\s/\\#$+.])+")
+# Gradle's log leaves out the package that its report gives.
+_JVM_PACKAGE = re.compile(r"^(?:com|org|net|io|dev|edu|co|me|eu|de|nl|uk|fr|ch|cn)\.(?:[a-z]\w*\.)+(?=[A-Z])")
 _ARGUMENTS = re.compile(r"(?<=\w)(?=[\[(])")
 
 
@@ -53,4 +55,6 @@ def identify_test(name: str) -> str:
     # A title such as `add() › carries` looks like arguments from its bracket on, so `›` has to go first.
     name = name.strip().replace(" › ", " ").removesuffix("()")
     path, *arguments = _ARGUMENTS.split(name, maxsplit=1)
-    return _SEPARATORS.sub(".", _SOURCE_SUFFIX.sub("", path)).strip(".") + "".join(arguments)
+    return _SEPARATORS.sub(".", _SOURCE_SUFFIX.sub("", _JVM_PACKAGE.sub("", path))).strip(".") + "".join(
+        arguments
+    )

@@ -20,7 +20,7 @@ class LayoutReader:
 
     def recognise(self, raw: bytes) -> None:
         """The system whose sign comes first wins: a job may print another system's log."""
-        for sample in (raw[:2048], raw):
+        for sample in (raw[:1024], raw[:16384] + raw[-16384:]):
             found = [
                 (position, index)
                 for index, system in enumerate(_SYSTEMS)

@@ -16,7 +16,8 @@ SIGNS = (
 _STOPPED = (
     r"No output has been received|The job exceeded the max|The log length has exceeded|Your build has been"
 )
-MARKERS = rf'\$ |The command "|.{{0,4}}Done\. Your build|Done: Job Cancel|{_STOPPED}|(?:.{{0,200}}" )(?=exited with|failed and)'
+# The result of a command of several lines begins with the command's last line.
+MARKERS = rf'\$ |The command "|Done\. Your build|Done: Job Cancel|{_STOPPED}|(?:fi|done|esac|\}}|)" (?:exited|failed)'
 
 _RESULT = re.compile(r'" (?:(?:failed and )?exited with (\d+)(?: during \S*)?|failed \d+ times)\.?$')
 

@@ -23,7 +23,7 @@ DOCKER = Tool(
         Rule(
             Role.SUMMARY,
             30,
-            r"(?:process \".*\" did not complete successfully|returned a non-zero code: |executor failed running)",
+            r"(?:\" did not complete successfully|returned a non-zero code: |executor failed running)",
             symptom=True,
         ),
         error(

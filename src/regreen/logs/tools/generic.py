@@ -31,7 +31,7 @@ _CLUES = (
     ),
     clue(
         60,
-        r"Segmentation fault|\(core dumped\)|SIG(?:SEGV|ABRT|BUS|ILL)\b|Fatal Python error|Assertion `.*' failed"
+        r"Segmentation fault|\(core dumped\)|SIG(?:SEGV|ABRT|BUS|ILL)\b|Fatal Python error|Assertion `"
         r"|terminate called after|Illegal instruction|\bBus error|[Ss]tack overflow",
         after=40,
         until=r"##\[|\$ ",
@@ -52,7 +52,7 @@ _CLUES = (
     ),
     clue(52, r"^(?:##\[error\]\s*\S|::error\b)"),
     clue(50, r"^\s*[^\s:]+\.\w+[:(]\d+(?:[:,]\d+)?\)?:? ?(?:- )?\[?(?i:error|fatal)\b"),
-    clue(48, r"(?:\S: (?:[Ee]rror|ERROR|fatal|FATAL)(?: error)?: |\b[A-Z]\w+(?:Error|Exception): )\S"),
+    clue(48, r"(?:\S: (?:[Ee]rror|ERROR|fatal|FATAL)(?: error)?: |\w(?:Error|Exception): )\S"),
     clue(46, r"(?i:no such file or directory|assert(?:ion)? ?(?:error|fail))|\bENOENT\b"),
     clue(47, r"^\W{0,8}(?:FAIL(?:ED|URE)?|(?:Test|Case|Spec|Check) (?:[Ff]ailed|FAILED)|Failure)\b\W+\w"),
     clue(
@@ -85,7 +85,7 @@ _COUNTS = (
     Rule(
         Role.SUMMARY,
         24,
-        r"(?i:\b(?:[1-9]\d*(?: (?:out )?of \d+|/\d+)?|one or more|some) (?:\w+ ){0,2}(?:failed|failures?|failing)(?:[,.!)]|$| \(| in )"
+        r"(?i:\b(?:[1-9]\d*(?: (?:out )?of \d+|/\d+)?|one or more|some) (?:tests? |test (?:cases?|files?|suites?|programs?) |specs? |examples? |checks? |subtests? )?(?:failed|failures?|failing)(?:[,.!)]|$| \(| in )"
         r"|\b(?:failed|failures|failed tests?): +[1-9]\d*(?:[, ]|$)|\bfound [1-9]\d* (?:errors?|failures?|problems?|issues?)\W*$"
         r"|\bfailed [1-9]\d*/\d+ )",
     ),
@@ -96,13 +96,13 @@ _EPILOGUES = (
         r"(?:\" exited with \d+\.$|Failing due to -Werror|Command failed with status|Execution halted$|\S: exit status \d+$|Leaving directory|Non-zero exit status: )"
     ),
     epilogue(
-        r"(?:Process completed with exit code|The process '.*' failed with exit code|The command .* (?:exited with|failed)"
+        r"(?:Process completed with exit code|' failed with exit code|The command \"|\" failed \d times"
         r"|Done\. Your build exited|Your build has been stopped|ERROR: Job failed: (?:exit|command terminated)"
         r"|Exited with code|Error: The command exited|user command error|script returned exit code"
         r"|marked build as failure|Finished: [A-Z]+$|\w exited with code '\d+'|Cleaning up (?:project|orphan|file))"
     ),
     epilogue(
-        r"(?i:(?:command|script|process|step|task|job|session|target)\b.{0,200} (?:failed with|exited with|returned)"
+        r"(?i:(?:failed with|exited with|returned)"
         r" (?:a )?(?:non-?zero )?(?:exit |error )?(?:code|status):? ?\(?-?\d+\)?(?:\.|$))|returned non-zero exit status"
     ),
     epilogue(
@@ -125,7 +125,7 @@ _NOISE = (
         r"^\s*(?:✓|✔|√|✅|○|↓|\(pass\)|\(skip\)|ok \d|PASS(?:ED)?\b|\[ *(?:PASS(?:ED)?|OK|RUN|SKIPPED) *\]|Passed |SKIP|XFAIL|=== (?:RUN|PAUSE|CONT|NAME)|--- (?:PASS|SKIP)|# Subtest: )"
     ),
     noise(
-        r" (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED|RERUN)(?: +\[ *\d+%\]| \(.*| ?)$|\.\.\. ?(?:ok|OK|ignored|skipped.*)$|\.\.\. +Passed|\.\.Passed$|\d s = [.S]$"
+        r" (?:PASSED|SKIPPED|XFAIL|XPASS|STARTED|RERUN)(?: +\[ *\d+%\]| ?)$| (?:SKIPPED|XFAIL) \(|\.\.\. ?(?:ok|OK|ignored)$|\.\.\. skipped|\.\.\. +Passed|\.\.Passed$|\d s = [.S]$"
     ),
     noise(
         r"^\s*(?:Download(?:ing|ed)|Collecting|Compiling|Checking|Install(?:ing|ed)|Unpacking|Setting up|Selecting|Preparing|Fetching|Using"
@@ -136,7 +136,7 @@ _NOISE = (
         r"(?i:\b(?:0|no) (?:errors?|failures?|issues|problems|vulnerabilities)(?: (?:were )?(?:found|detected))?\.?$)|Error\(s\)$|\b0 failed, \d+ skipped|\(ignored\)$"
     ),
     warning(
-        r"(?:(?:^|[\s\[(#:])(?:[Ww]arn(?:ing)?|WARN(?:ING)?)(?::| [A-Z]+\d+:)|\[(?:WARN(?:ING)?|warning)\]|\w+Warning: |npm (?:WARN|warn) |(?i:\bretrying\b|will retry|trying again|deprecated))"
+        r"(?:(?:^|[\s\[(#:])(?:[Ww]arn(?:ing)?|WARN(?:ING)?)(?::| [A-Z]+\d+:)|\[(?:WARN(?:ING)?|warning)\]|\wWarning: |npm (?:WARN|warn) |(?i:\bretrying\b|will retry|trying again|deprecated))"
     ),
     # A warning that names a place is the cause more often than not when it comes just before the exit code.
     Rule(Role.WARNING, 30, r"^\s*[^\s:]+\.\w+:\d+:(?:\d*:)? ?[Ww]arning:"),

@@ -30,7 +30,7 @@ _RULES = (
         advice=_MEMORY,
     ),
     outage(
-        r"(?i:rate.?limit (?:exceeded|reached)|(?:exceeded|reached|hit) (?:a|your|the) (?:\w+ ){0,2}rate.?limit|too ?many ?requests)"
+        r"(?i:rate.?limit (?:exceeded|reached)|(?:exceeded|reached|hit) (?:a|your|the) (?:secondary |(?:unauthenticated )?pull |API )?rate.?limit|too ?many ?requests)"
         r"|(?:HTTP|error|status(?: code)?):? 429\b",
         outage="rate limit",
         advice="Wait and re-run the job. Signing in to that service, or caching what it serves, raises the limit.",
@@ -40,16 +40,16 @@ _RULES = (
         r"|no route to host|connection (?:reset by peer|timed out)|TLS (?:handshake timeout|connection was non-properly)"
         r"|i/o timeout|read timed out|connect timed out|remote end (?:hung up|closed connection)|socket hang up|unexpected disconnect"
         r"|spurious network error|trouble with your network|Client\.Timeout exceeded|error in the HTTP2 framing"
-        r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving|http2: .*(?:GOAWAY|connection lost))"
+        r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving|sent GOAWAY|client connection lost)"
         r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF|curl: \((?:6|18|28|35|52|55|56|92)\)"
-        r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.\w.*no such host|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
+        r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.[a-z.-]+(?: on [\d.:]+)?: no such host|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
         outage="network",
         advice=_RERUN + " If it recurs, check that service's status page.",
     ),
     outage(
         r"(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway|gateway time-?out)"
         r"|(?:returned error|unexpected (?:HTTP )?(?:status|response)(?: code)?|received status code|HTTP error|transfer failed for \S+):? 5[02]\d\b)"
-        r"|npm (?:ERR!|error) (?:network |50\d |FetchError: request to )|Retrying \(Retry\(total=\d.*after connection broken",
+        r"|npm (?:ERR!|error) (?:network |50\d |FetchError: request to )|\)\) after connection broken by",
         outage="network",
         advice=_RERUN + " If it recurs, check that service's status page.",
     ),
@@ -65,14 +65,14 @@ _RULES = (
     ),
     outage(
         r"Cannot connect to the Docker daemon|Could not get lock /var/|Failed to download action |Unable to connect to the server: "
-        r"|Input/output error|Bus error.*ld\b",
+        r"|Input/output error",
         outage="runner",
         advice=_RERUN + " If it recurs, check the runner's set-up.",
     ),
     Rule(
         Role.OUTAGE,
         72,
-        r"exceeded the maximum (?:execution time|time limit)|The action .* has timed out|execution took longer than"
+        r"exceeded the maximum (?:execution time|time limit)|' has timed out after \d|The action has timed out|execution took longer than"
         r"|No output has been received in|Too long with no output|Build timed out|Timeout has been exceeded"
         r"|Cancelling nested steps due to timeout|ran longer than the maximum time",
         Category.TIMEOUT,

@@ -143,7 +143,7 @@ TASK_RUNNERS = Tool(
     None,
     (
         epilogue(
-            r"ERROR:? +(?:run failed: command|command finished with error)|#\S+: +(?:ERROR +)?command \(.*exited \(|NX +(?:Running|Ran) targets? .*failed"
+            r"ERROR:? +(?:run failed: command|command finished with error)| exited \([1-9]\d*\)$| projects? failed$"
         ),
         epilogue(
             r"^(?:Failed(?: tasks)?:(?: +\S+#|$)|lerna ERR! |ERROR: \"\S+\" exited with|error: script \".*\" exited|Aborted due to warnings)"

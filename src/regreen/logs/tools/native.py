@@ -35,7 +35,7 @@ COMPILERS = Tool(
         weak_error(r"^CMake Error", until=r"\S", after=15, message=(ANY_TEXT,)),
         error(r"^(?:configure: error: |meson\.build:\d+:\d+: ERROR)", Category.BUILD),
         error(
-            r"(?:ERROR|WARNING): \w+Sanitizer|: runtime error: ",
+            r"(?:ERROR|WARNING): (?:Address|Leak|Thread|Memory)Sanitizer|: runtime error: ",
             Category.TEST,
             until=r".*ABORTING|Shadow bytes",
             after=60,

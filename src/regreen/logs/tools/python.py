@@ -128,7 +128,11 @@ RUFF = Tool(
     "ruff",
     Category.LINT,
     (
-        error(r"^(?:[A-Z]{1,5}\d{3,4}|[a-z-]+:) \S", followed_by=r"^\s*--> \S+\.(?:pyi?|ipynb)", until=r"$"),
+        error(
+            r"^(?:[A-Z]{1,5}\d{3,4}|[a-z]+-[a-z-]+:) \S",
+            followed_by=r"^\s*--> \S+\.(?:pyi?|ipynb)",
+            until=r"$",
+        ),
         error(
             r"^(?:::error .*::)?\S+\.(?:pyi?|ipynb)(?::cell \d+)?:\d+:\d+: (?:[A-Z]{1,5}\d{3,4}\b|SyntaxError|invalid-syntax)"
         ),

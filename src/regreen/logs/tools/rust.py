@@ -53,7 +53,7 @@ CLIPPY = Tool(
     Category.LINT,
     (
         error(
-            r"^error: ", followed_by=r"rust-clippy/|-D (?:warnings|clippy)", reach=30, until=_DIAGNOSTIC_END
+            r"^error: ", followed_by=r"rust-clippy/|-D (?:warnings|clippy)", reach=24, until=_DIAGNOSTIC_END
         ),
     ),
 )
