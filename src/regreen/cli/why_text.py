@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from regreen.cli.output import plain
+from regreen.logs.locations import CHECKOUT
 from regreen.logs.prefixes import split_prefixes
 from regreen.records.failures import Category, Diagnosis, Failure, Line, VerdictKind
 from regreen.verdicts.lone import judge_alone
@@ -42,11 +43,14 @@ def print_jobs(screen: Console, target: str, jobs: Sequence[Diagnosis], *, whole
 def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others: Sequence[Diagnosis]) -> None:
     verdict = judge_alone(job)
     _clip(screen, _title(job))
+    says_it_all = job.headline is not None and [line.number for line in excerpt] == [job.headline.number]
     if job.headline:
-        _wrap(screen, "  ", plain(job.headline.text, "bold"), most=3)
+        place = (f"  (log line {job.headline.number})" if says_it_all and job.headline.number else "", "dim")
+        headline = " ".join(CHECKOUT.sub("", job.headline.text).split())
+        _wrap(screen, "  ", Text.assemble(plain(headline, "bold"), place), most=3)
     for text in _failures(job):
         _clip(screen, text)
-    if rows := list(_excerpt(excerpt, job.headline)):
+    if not says_it_all and (rows := list(_excerpt(excerpt, job.headline))):
         screen.print()
         for row in rows:
             _clip(screen, row)
@@ -58,8 +62,18 @@ def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others:
     if job.missing:
         screen.print(plain("The cause is not in this log.", "yellow"))
     _wrap(screen, "", plain(verdict.summary, "dim" if verdict.kind is VerdictKind.UNKNOWN else "yellow"))
-    # Left to the terminal to fold, so that a command in it can be copied whole.
-    screen.print(Text.assemble(("Next: ", "bold cyan"), plain(verdict.next_step)), soft_wrap=True)
+    _print_next_step(screen, verdict.next_step)
+
+
+def _print_next_step(screen: Console, step: str) -> None:
+    """A step that ends in a command, and not in a full stop, gives it after a colon."""
+    advice, _, command = step.partition(": ")
+    if step.endswith(".") or not command or len(step) + len("Next: ") <= screen.width or screen.soft_wrap:
+        _wrap(screen, "", Text.assemble(("Next: ", "bold cyan"), plain(step)))
+        return
+    _wrap(screen, "", Text.assemble(("Next: ", "bold cyan"), plain(f"{advice}:")))
+    # Left to the terminal to fold, so that it can be copied whole.
+    screen.print(plain(f"  {command}"), soft_wrap=True)
 
 
 def _title(job: Diagnosis) -> Text:
@@ -97,7 +111,9 @@ def _place(failure: Failure) -> str:
 def _excerpt(lines: Sequence[Line], headline: Line | None) -> Iterator[Text]:
     """Drops what all the lines start with, since 80 columns are few."""
     parts = [(split_prefixes(line.text)[0], line.text) for line in lines]
-    texts = dedent("\n".join(text[len(prefix) :].expandtabs(4) for prefix, text in parts)).split("\n")
+    texts = dedent(
+        "\n".join(CHECKOUT.sub("", text[len(prefix) :]).expandtabs(4) for prefix, text in parts)
+    ).split("\n")
     width = max((len(str(line.number or "")) for line in lines), default=0)
     for line, text in zip(lines, texts, strict=False):
         is_headline = headline is not None and line.number is not None and line.number == headline.number

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from regreen.errors import RegreenError
+from regreen.explain.reports import diagnose_report
 from regreen.explain.sources import Opener, Source, Unpacker
 from regreen.logs.baseline import Familiar, printed_by
 from regreen.logs.clean import clean_text
 from regreen.logs.decode import NotALogError
 from regreen.logs.diagnose import DEFAULT_LINES, diagnose
-from regreen.logs.layout import Ending
+from regreen.logs.layout import Ending, Layout
 from regreen.logs.log import Log
 from regreen.logs.reader import read_logs, read_steps
 from regreen.logs.redact import redact
@@ -31,19 +32,21 @@ def explain_target(
 ) -> Explanation:
     warnings: list[str] = []
     failed: list[Diagnosis] = []
-    unfinished: list[Diagnosis] = []
+    unfinished: list[tuple[Diagnosis, Layout]] = []
+    any_passed = False
     for item in read_target(target, warnings):
         if isinstance(item, Source):
-            # Imported here to keep the XML parsers off the path of a plain log.
-            from regreen.explain.reports import diagnose_report
-
             failed += diagnose_report(item, lines)
-        elif item.layout.ending is not Ending.PASSED:
-            diagnosis = diagnose(item, lines=lines, familiar=familiar)
-            (unfinished if item.layout.ending is Ending.UNKNOWN else failed).append(diagnosis)
-    # Beside a log that shows an error, one that merely stops is not taken as failed too.
-    failed += [job for job in unfinished if job.tool or not job.failures[0].signature.generic]
-    jobs = [replace(job, name=redact(clean_text(job.name))) for job in failed or unfinished]
+        elif item.layout.ending is Ending.PASSED:
+            any_passed = True
+        elif item.layout.ending is Ending.UNKNOWN:
+            unfinished.append((diagnose(item, lines=lines, familiar=familiar), item.layout))
+        else:
+            failed.append(diagnose(item, lines=lines, familiar=familiar))
+    # Alone, a log that does not show its ending is taken as failed. Among others it must show an error.
+    failed += [job for job, _ in unfinished if job.is_convincing]
+    doubtful = [job for job, layout in unfinished if layout.cut_short or not any_passed]
+    jobs = [replace(job, name=redact(clean_text(job.name))) for job in failed or doubtful]
     return Explanation(first_real_failure_first(jobs), tuple(dict.fromkeys(warnings)))
 
 
@@ -95,6 +98,8 @@ def _logs_in(source: Source, warnings: list[str]) -> Iterator[Log]:
         else read_logs(source.stream, source.name)
     )
     for log in logs:
+        if log.name == source.name and log.layout.job_name:
+            log.name = log.layout.job_name
         warnings += [f"{log.name}: {warning}" for warning in log.warnings]
         yield log
 

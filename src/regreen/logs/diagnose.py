@@ -35,7 +35,7 @@ _CATEGORY_BY_COMMAND = (
     (Category.BUILD, r"build|compile|\bc?make\b|package"),
 )
 _GATE = re.compile(
-    r"(?i)\b(?:jobs?|checks?|needs|dependenc(?:y|ies))\b.{0,40}\b(?:failed|cancell?ed|did not (?:pass|succeed))"
+    r"(?i)\b(?:jobs?|required checks?)\b.{0,40}\b(?:failed|cancell?ed|did not (?:pass|succeed))"
     r"|\b(?:failing|failed|cancell?ed) jobs\b|alls-green|\bneeds\.[\w*-]+\.result"
 )
 _GATE_NAME = re.compile(
@@ -52,7 +52,9 @@ def diagnose(log: Log, *, lines: int = DEFAULT_LINES, familiar: Familiar | None 
     category = _category_of_command(step.name if step else "")
     if not cause:
         silent = Failure("", category, sign("", generic=True))
-        return Diagnosis(log.name, category, (silent,), step, None, excerpt, core, missing=_SILENT)
+        return Diagnosis(
+            log.name, category, (silent,), step, None, excerpt, core, missing=_SILENT, is_convincing=False
+        )
     failures = _distinct(failure for each in scenes for failure in failures_in(each, category))
     rule, tool, test = deciding_rule(cause.mark), cause.mark.tool, failures[0].test
     rerun = f"Run it yourself: {shlex.join(tool.rerun(test))}" if tool.rerun and test else None
@@ -67,6 +69,7 @@ def diagnose(log: Log, *, lines: int = DEFAULT_LINES, familiar: Familiar | None 
         tool=tool.name or None,
         missing=rule.missing or (_SILENT if rule.role is Role.EPILOGUE else None),
         advice=_UNMARKED if rule is GUESS else rule.advice or rerun or tool.advice,
+        is_convincing=scene.score >= CONVINCING,
         follows_others=_follows_others(log, scene, cause),
     )
 
@@ -134,7 +137,7 @@ def _follows_others(log: Log, scene: Scene, cause: Finding) -> bool:
         return False
     if log.layout.ending is Ending.CANCELLED:
         return cause.mark.outage is None or cause.mark.outage.outage == "cancelled"
-    if _GATE.search(cause.mark.text) and not cause.mark.outage and len(scene.bounds) < 80:
+    if log.layout.system == "github" and _GATE.search(cause.mark.text) and len(scene.marks) < 20:
         return True
-    idle = log.last_line - log.first_line < 100 and cause.mark.rule.role is Role.EPILOGUE
+    idle = log.last_line - log.first_line < 100 and cause.mark.rule.strength < CONVINCING
     return idle and _GATE_NAME.search(log.layout.job_name or "") is not None

@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from regreen.logs.baseline import Familiar
 from regreen.logs.findings import Finding
+from regreen.logs.locations import is_library_frame
 from regreen.logs.ranking import Scene
 from regreen.logs.rules import Role
 from regreen.logs.view import LONGEST_TEXT
@@ -13,6 +14,7 @@ from regreen.records.failures import Line
 CORE_LINES = 12
 
 _LEAD_IN = 8
+_FURTHEST = 300
 _RIVALS = 8
 _STRUCTURE = ("##[endgroup", "##[end-action", "##[start-action")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -50,12 +52,30 @@ def shorten(text: str) -> str:
 
 def _telling(finding: Finding, most: int) -> list[int]:
     """An error's lines, most telling first: its headline and heading, then outwards from the headline."""
-    numbers = [number for number, _ in finding.lines]
     headline = finding.headline.number or finding.mark.line
-    at = numbers.index(headline)
-    above, below = numbers[:at][::-1], numbers[at + 1 :]
+    lines = [line for line in finding.lines if abs(line[0] - headline) < _FURTHEST]
+    dull = _library_frames(lines) if len(lines) > most else set()
+    above = [number for number, _ in reversed(lines) if number < headline and number not in dull]
+    below = [number for number, _ in lines if number > headline and number not in dull]
     lead_in = above[: min(_LEAD_IN, most // 3)]
-    return list(dict.fromkeys([headline, finding.mark.line, *below[:2], *lead_in, *below, *above]))[:most]
+    ordered = [headline, finding.mark.line, *below[:2], *lead_in, *below, *above]
+    return list(dict.fromkeys(ordered + (sorted(dull) if most > CORE_LINES else [])))[:most]
+
+
+def _library_frames(lines: Sequence[tuple[int, str]]) -> set[int]:
+    """Stack frames outside the project, with the source lines that Python prints under them."""
+    dull = set()
+    in_python_frame = False
+    for number, text in lines:
+        start = text.lstrip()[:5]
+        if start.startswith(("at ", "File ", "from ", "/", "# ")):
+            is_dull = is_library_frame(text)
+            in_python_frame = is_dull and start == "File "
+        else:
+            is_dull = in_python_frame = in_python_frame and text.startswith("    ")
+        if is_dull:
+            dull.add(number)
+    return dull
 
 
 def _core_extras(scene: Scene, siblings: Sequence[Finding]) -> Iterator[int]:

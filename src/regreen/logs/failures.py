@@ -31,6 +31,8 @@ def failures_in(scene: Scene, usual_category: Category) -> Iterator[Failure]:
     explained = {number for finding in findings for number, _ in finding.lines}
     room = _MOST_OTHER_ERRORS
     for mark in scene.marks:
+        if deciding_rule(mark).outage == "disk":
+            break  # Anything may fail once the disk is full.
         # A symptom is left out because it follows from the cause, which may be an outage.
         is_error = mark.rule.role is Role.ERROR and not mark.rule.symptom and not mark.rule.missing
         if room and is_error and mark.line not in explained and scene.scores[mark] >= _STILL_AN_ERROR:
@@ -60,7 +62,7 @@ def _test_failure(test: FailedTest) -> Failure:
     file, line = finding.place or (None, None)
     message = finding.message
     only_named = finding.headline.number == finding.mark.line and not re.search(
-        r" - |: \w|timed out", message
+        r" - |: \w|:\d+ \S|timed out", message
     )
     # Only a full disk excuses a test: a refused connection may well be the bug that it is there to find.
     disk_full = _DISK_FULL.search(finding.headline.text)

@@ -62,7 +62,10 @@ class Finding:
     def message(self) -> str:
         """The headline, and below it the values compared, without which two assertions would read alike."""
         below = [text for number, text in self.lines if number > (self.headline.number or 0)][:12]
-        values = [text.strip() for text in below if _VALUES.match(text)][:6]
+        unfinished = self.headline.text.endswith(":")
+        values = [
+            text.strip() for at, text in enumerate(below) if _VALUES.match(text) or (unfinished and not at)
+        ][:6]
         return "\n".join([self.headline.text, *values])
 
     @property

@@ -15,6 +15,7 @@ _LIBRARY = re.compile(
     r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\.|/src/(?:runtime|testing|time|sync|reflect|net|os)/\S*\.go:"
 )
 _HOST_ENDINGS = (".com", ".org", ".net", ".io", ".dev", ".local", ".internal", ".example", ".invalid")
+CHECKOUT = re.compile(r"(?:/home/runner/work|/Users/runner/work|/__w|/home/travis/build)/[^/\s]+/[^/\s]+/")
 _WORKSPACE = re.compile(
     r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|/?[A-Z]:/a|/(?:home|Users)/travis/build|/builds"
     r"|.*/_work)/[^/]+/[^/]+/|.*\.runfiles/[^/]+/|/github/workspace/|/home/circleci/[^/]+/|.*/jenkins[^/]*/workspace/[^/]+/|\./)"
@@ -35,6 +36,10 @@ def locate(lines: Iterable[str]) -> tuple[str, int | None] | None:
         elif not python_frame and (place := _PLACE.search(line)) and not place[1].endswith(_HOST_ENDINGS):
             return project_path(place[1]), int(place[2][:9])
     return python_frame
+
+
+def is_library_frame(line: str) -> bool:
+    return _LIBRARY.search(line[:400]) is not None
 
 
 def project_path(path: str) -> str:

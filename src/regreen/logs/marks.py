@@ -104,7 +104,8 @@ def _readings(line: bytes) -> list[_Reading]:
         inner = dict.fromkeys(matches(line[len(wrapper + doubtful) :]), wrapper + doubtful)
         tests = {index: prefix for index, prefix in inner.items() if _RULES[index][0].role >= Role.TEST}
         found = inner | found | (tests if doubtful.endswith(": ") else {})
-    ranked, trouble = _rank(tuple(found))
+    holding = (i for i in found if not (unless := _RULES[i][0].unless) or not re.search(unless, text))
+    ranked, trouble = _rank(tuple(holding))
     return [(*_RULES[index], found[index], text[len(found[index]) :], trouble) for index in ranked]
 
 

@@ -157,7 +157,12 @@ def _first_of_its_kind(scene: Scene, best: Mark) -> Mark:
             break
         same_tool = mark.rule.role is Role.ERROR and mark.tool is best.tool
         as_strong = mark.rule.strength >= first.rule.strength and scene.scores.get(mark, -100) >= floor
-        if as_strong and (same_tool or gap <= _SAME_BURST):
+        annotated_together = (
+            gap <= 2 and mark.prefix == first.prefix == "##[error]" and mark.rule.role is Role.CLUE
+        )
+        if (as_strong and (same_tool or gap <= _SAME_BURST)) or (
+            annotated_together and first.rule.role is Role.CLUE
+        ):
             first = mark
     return first
 

@@ -9,7 +9,7 @@ from regreen.logs.clean import settle, strip_escapes
 from regreen.logs.decode import NotALogError, read_chunks
 from regreen.logs.log import Log
 from regreen.logs.redact import Redactor, redact
-from regreen.logs.stamps import buildkite_stamps, StampSplitter
+from regreen.logs.stamps import StampSplitter, buildkite_stamps
 from regreen.logs.systems import LayoutReader
 
 # `gh run view --log` puts the job and the step, each followed by a tab, before every line.

@@ -56,7 +56,7 @@ _SECRETS = (
     r"-----BEGIN [A-Z0-9 ]+-----(.*?[A-Za-z0-9+/]{16}.*?)(?:-----END|$)",
 )
 _NOT_SECRET = re.compile(
-    rb"(?i:true|false|none|null|undefined|write|read|required|optional|string|\[REDACTED\].*)\)?"
+    rb"(?i:true|false|none|null|undefined|write|read|required|optional|string|option|flag|argument|\[REDACTED\].*)\)?"
     rb"|[A-Za-z_][\w.]*\(.*|(?:self|os|process|secrets|settings|config|env)\.[\w.\[]+\)?"
 )
 # Whatever a tool puts before each line, a PEM body line ends in base64 that is long or stands alone.

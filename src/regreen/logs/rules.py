@@ -47,6 +47,8 @@ class Rule:
     strength: int
     pattern: str
     category: Category | None = None
+    unless: str | None = None
+    """The rule does not hold for a line that matches this, which `re` alone reads."""
     followed_by: str | None = None
     """The rule holds only if one of the next `reach` lines matches this."""
     reach: int = 1

@@ -86,6 +86,8 @@ class Diagnosis:
     """Set when the cause is not in the log: how to capture it next time."""
     advice: str | None = None
     """What usually mends this kind of error."""
+    is_convincing: bool = True
+    """False when no line plainly reads as an error, so that the headline is a guess."""
     follows_others: bool = False
     """True for a cancelled job, or a gate that only reports the failure of other jobs."""
 

@@ -53,7 +53,8 @@ def layout(
         steps=steps,
         suspects=_suspects(steps, failures, echoes, first_line),
         echoes=tuple(echoes),
-        cut_short=not finished
+        cut_short=(whole_job or bool(echoes))
+        and not finished
         and (not failures or (whole_job and not named and errors[-1][0] < last_line - 1)),
         job_name=next(names, None),
     )

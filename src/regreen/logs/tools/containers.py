@@ -3,8 +3,10 @@
 from regreen.logs.rules import Role, Rule, Tool, clue, epilogue, error, noise, summary, weak_error
 from regreen.records.failures import Category
 
-_COMPOSE_LOGS = "Add a step that runs when the job fails (`if: failure()`): docker compose logs --no-color"
-_POD_LOGS = "Add a step that runs when the job fails: kubectl describe pods; kubectl logs --previous POD"
+_COMPOSE_LOGS = "Print the containers' logs in a step that runs on failure: docker compose logs --no-color"
+_POD_LOGS = (
+    "Print the pods' state in a step that runs on failure: kubectl describe pods; kubectl logs --previous POD"
+)
 
 DOCKER = Tool(
     "docker",

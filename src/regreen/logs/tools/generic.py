@@ -18,7 +18,7 @@ _CLUES = (
         58,
         r"(?i:resource not accessible by|bad credentials|input required and not supplied|authentication (?:failed|required)"
         r"|permission (?:to \S+ )?denied|access (?:is )?denied|\bunauthorized\b|\b403:? forbidden|could not load credentials"
-        r"|unable to locate credentials|insufficient (?:permission|scope)|could not read username)|\bENEEDAUTH\b",
+        r"|unable to locate credentials|insufficient (?:permission|scope)|could not read username|(?:key|token) (?:is|has) (?:invalid|expired))|\bENEEDAUTH\b",
         Category.CONFIG,
         advice=_SETTING,
     ),

@@ -9,7 +9,17 @@ _MEMORY = (
 )
 _HANG = "See what the job was doing when it stopped. If it was only slow, re-run it or raise the limit."
 
+_STATUS_PAGE = _RERUN + " If it recurs, check that service's status page."
+# The job's own services being out of reach is a fault in the job.
+_OWN_SERVICE = r"(?i:localhost|127\.0\.0\.1|\[::1\]|OperationalError|psycopg|\b(?:redis|mysql|postgres|mongo|amqp)\w*[.:])"
+
 _RULES = (
+    outage(
+        r"(?i:connection refused|context deadline exceeded)|ECONNREFUSED",
+        unless=rf"^(?!.*\w\.(?:com|org|net|io|dev)(?![.\w]))|{_OWN_SERVICE}",
+        outage="network",
+        advice=_STATUS_PAGE,
+    ),
     Rule(
         Role.OUTAGE,
         74,
@@ -43,15 +53,16 @@ _RULES = (
         r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving|sent GOAWAY|client connection lost)"
         r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF|curl: \((?:6|18|28|35|52|55|56|92)\)"
         r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.[a-z.-]+(?: on [\d.:]+)?: no such host|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
+        unless=_OWN_SERVICE,
         outage="network",
-        advice=_RERUN + " If it recurs, check that service's status page.",
+        advice=_STATUS_PAGE,
     ),
     outage(
         r"(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway|gateway time-?out)"
         r"|(?:returned error|unexpected (?:HTTP )?(?:status|response)(?: code)?|received status code|HTTP error|transfer failed for \S+):? 5[02]\d\b)"
         r"|npm (?:ERR!|error) (?:network |50\d |FetchError: request to )|\)\) after connection broken by",
         outage="network",
-        advice=_RERUN + " If it recurs, check that service's status page.",
+        advice=_STATUS_PAGE,
     ),
     Rule(
         Role.OUTAGE,

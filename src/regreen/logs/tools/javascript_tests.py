@@ -21,7 +21,6 @@ _JEST_END = (
     r"\s*● |\s?(?:PASS|FAIL) |Test Suites: |Summary of all failing|-{5,}\||\s+› \d+ snapshot|  console\.\w+"
 )
 _PLAYWRIGHT_TEST = r"(?P<test>(?:\[[^\]]+\] › )?\S+:\d+:\d+ › .*?)(?: \(retry #\d+\))?(?: (?:─|=)+)? *$"
-_MOCHA_END = r"  \d+\) |\S(?!.*(?:Error|at )|:$)"
 _MOCHA_ERROR = r"^\s*(?:Uncaught )?\w*(?:Error|Exception)\b"
 
 
@@ -48,6 +47,12 @@ def _mocha_name(match: re.Match[str], view: View, line: int) -> str | None:
             return None
         parts.append(text.strip())
     return " ".join(parts).removesuffix(":")
+
+
+def _mocha_failure(view: View, line: int) -> range:
+    """Up to the end of its stack trace, since a message of several lines keeps no indentation."""
+    trace = view.number_of(r"^\s+at |^  \d+\) ", range(line + 1, line + 200)) or line + 12
+    return range(line, view.number_of(r"^(?!\s+at )", range(trace, trace + 50)) or trace + 50)
 
 
 def _playwright_name(match: re.Match[str], view: View, line: int) -> str:
@@ -134,8 +139,7 @@ MOCHA = Tool(
         failed_test(
             r"^  \d+\) (?P<test>\S.*)",
             name=_mocha_name,
-            until=_MOCHA_END,
-            after=200,
+            extent=_mocha_failure,
             message=(_MOCHA_ERROR, r"^ {5,6}(?!at )\S.*[^:]$"),
         ),
         summary(r"^  [1-9]\d* failing$"),

@@ -7,6 +7,7 @@ from regreen.logs.rules import (
     Role,
     Rule,
     Tool,
+    clue,
     epilogue,
     error,
     failed_test,
@@ -38,6 +39,14 @@ def _pytest_heading(match: re.Match[str], view: View, line: int) -> str | None:
     return f"{frame[1]}::{name}" if frame else name
 
 
+def _one_line_traceback(view: View, line: int) -> range | None:
+    """`--tb=line` gives the place apart from the test's name, with only the message to join them."""
+    message = view.text(line).partition(" - ")[2].removesuffix("...")
+    above = range(line - 1, line - 100, -1)
+    found = (n for n in above if message and view.text(n).partition(": ")[2].startswith(message))
+    return next((range(n, n + 1) for n in found if re.match(r"\S+\.py:\d+: ", view.text(n))), None)
+
+
 def _unittest_name(match: re.Match[str], view: View, line: int) -> str:
     test, owner = match["test"], match["owner"]
     if not owner or "_FailedTest" in owner or "ModuleImportFailure" in owner:
@@ -61,6 +70,7 @@ PYTEST = Tool(
         ),
         failed_test(
             rf"^(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (?P<test>{_PYTEST_NODE}|\S+\.py)(?: - .*| *)$",
+            extent=_one_line_traceback,
             after=0,
         ),
         failed_test(rf"^(?P<test>{_PYTEST_NODE}) (?:<- \S+ )?(?:FAILED|ERROR)\b", after=0),
@@ -77,6 +87,7 @@ PYTEST = Tool(
         weak_error(
             r"^(?:INTERNALERROR> \w+(?:Error|Exception)|E   +\w+(?:Error|Exception)\b|\++ Timeout \++$)"
         ),
+        clue(50, r"^=* ?no tests ran in ", advice="Check the paths and markers that select the tests."),
         summary(r"^=* ?\d+ (?:failed|passed.* \d+ errors?|errors?)\b.* in [\d.]+ ?s"),
         success(r"^=* ?\d+ passed(?:, \d+ (?:skipped|warnings?|xfailed|xpassed|deselected))* in [\d.]+ ?s"),
         epilogue(
@@ -176,7 +187,12 @@ PIP = Tool(
     "pip",
     Category.DEPENDENCY,
     (
-        error(r"^\s*ERROR: Cannot install .* conflicting dependencies", until=r"To fix this|ERROR", after=30),
+        error(
+            r"^\s*ERROR: Cannot install .* conflicting dependencies",
+            until=r"To fix this|ERROR",
+            after=30,
+            advice="Loosen or move one of the conflicting pins.",
+        ),
         error(
             r"^\s*(?:ERROR: )?Could not (?:find a version that|install packages due)",
             symptom=True,
