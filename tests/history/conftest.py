@@ -17,7 +17,6 @@ from regreen.records.history import Repository
 from regreen.settings import Settings
 from tests.history.clickhouse_front import CREDENTIALS
 
-# Read on import: fixtures clear regreen's variables from the environment.
 REAL_SERVER = os.environ.get("TEST_CLICKHOUSE_URL")
 _IDS = itertools.count(1)
 

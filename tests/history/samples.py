@@ -42,7 +42,8 @@ FAILED tests/test_cart.py::test_total - assert 29 == 30
 ##[error]Process completed with exit code 1.
 """
 REPORT = """<testsuite name="pytest">
-<testcase classname="tests.test_cart" name="test_total" time="0.5"><failure message="assert 29 == 30"/></testcase>
+<testcase classname="tests.test_cart" name="test_total" time="0.5">
+<failure message="assert 29 == 30"/></testcase>
 <testcase classname="tests.test_cart" name="test_empty" time="0.25"/>
 </testsuite>"""
 

@@ -8,6 +8,8 @@ import sys
 import pytest
 
 from regreen.cli import main
+from regreen.history import open_history
+from regreen.settings import Settings
 from tests.history.samples import row, write_history
 
 
@@ -18,7 +20,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def regreen(home, monkeypatch, capsys):
-    """The command inside this process, which spares importing chDB for each call."""
+    """The command inside this process, which spares loading the engine for each call."""
     monkeypatch.setenv("REGREEN_HOME", str(home))
 
     def run(*arguments):
@@ -27,7 +29,8 @@ def regreen(home, monkeypatch, capsys):
             main()
         return subprocess.CompletedProcess(arguments, end.value.code or 0, *capsys.readouterr())
 
-    return run
+    with open_history(Settings(home=home)) as history, history.turn():
+        yield run
 
 
 def objects(done):
@@ -36,7 +39,7 @@ def objects(done):
 
 def test_a_history_is_ingested_queried_compacted_and_forgotten(regreen, tmp_path):
     file = write_history(tmp_path)
-    assert regreen("ingest", file).stdout == "Stored 6 jobs with 92 log lines. Read 1 commit.\n"
+    assert regreen("ingest", file).stdout == "Stored 6 jobs with 94 log lines. Read 1 commit.\n"
     assert "Already stored: 6 jobs" in regreen("ingest", file).stdout
     assert regreen("compact").stdout.startswith("The history takes")
 
@@ -123,7 +126,7 @@ def test_a_file_that_is_no_history_gets_one_message(regreen, tmp_path, content, 
 
 
 def test_results_cannot_drive_a_terminal_or_a_spreadsheet(regreen):
-    query = "SELECT '\\x1b[2J[bold]x[/]' AS `\\x1b`, '=1+1' AS formula, -1 AS n, toUInt64(-1) AS big, '\\xff' AS b"
+    query = r"SELECT '\x1b[2J[bold]x[/]' AS `\x1b`, '=1+1', -1, toUInt64(-1) AS big, '\xff'"
     table, sheet, record = (regreen("sql", *form, query).stdout for form in ([], ["--csv"], ["--json"]))
     assert "\x1b" not in table + sheet + record
     assert "[bold]x[/]" in table

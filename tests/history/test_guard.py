@@ -29,28 +29,55 @@ def history(settings):
     [
         ("select COUNT(*) from jobs; -- all of them", [[3]]),
         ("WITH red AS (SELECT * FROM jobs WHERE conclusion = 'failure') SELECT job_id FROM red", [["3"]]),
-        ("WITH RECURSIVE n AS (SELECT 1 i UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT max(i) FROM n", [[3]]),
-        ("SELECT j.branch, count() FROM annotations a JOIN jobs j USING (repo, job_id) GROUP BY 1", [["main", 1]]),
+        (
+            "WITH RECURSIVE n AS (SELECT 1 i UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT max(i) FROM n",
+            [[3]],
+        ),
+        (
+            "SELECT j.branch, count() FROM annotations a JOIN jobs j USING (repo, job_id) GROUP BY 1",
+            [["main", 1]],
+        ),
         ("SELECT rank() OVER w FROM jobs WINDOW w AS (ORDER BY started_at) ORDER BY 1", [[1], [2], [3]]),
         ("SELECT job_id FROM jobs QUALIFY lag(branch) OVER (ORDER BY started_at) = 'topic'", [["3"]]),
         ("SELECT job_id FROM jobs WHERE job_id IN (SELECT job_id FROM annotations)", [["3"]]),
         ("WITH ['topic'] AS names SELECT job_id FROM jobs WHERE branch IN names", [["2"]]),
-        ("SELECT count() FROM jobs j WHERE EXISTS (SELECT 1 FROM annotations a WHERE a.job_id = j.job_id)", [[1]]),
+        (
+            "SELECT count() FROM jobs j WHERE EXISTS (SELECT 1 FROM annotations a WHERE a.job_id = j.job_id)",
+            [[1]],
+        ),
         ("SELECT coalesce(file, 'none') FROM annotations", [["none"]]),
         ("SELECT 1 UNION DISTINCT SELECT 1", [[1]]),
         ("SELECT branch FROM jobs EXCEPT DISTINCT SELECT 'main'", [["topic"]]),
         ("SELECT arrayMap(x -> x * 2, [1, 2]), (1, 'a').2, map('k', 1)['k']", [[[2, 4], "a", 1]]),
-        ("SELECT uniqExactIf(job_id, line ILIKE '%3 PASSED%' AND match(line, 'in \\\\d')) FROM log_lines", [[2]]),
-        ("SELECT toMonday(min(started_at)), DATE_DIFF('hour', min(started_at), max(started_at)) FROM jobs", [["2025-02-24", 2]]),
-        ("SELECT count() FROM jobs WHERE started_at > '2025-03-01 13:30:00' AND started_at < now() - INTERVAL 1 DAY", [[2]]),
-        ("SELECT CASE branch WHEN 'main' THEN 1 ELSE 0 END::Bool AS m FROM jobs ORDER BY m LIMIT 1 BY m", [[False], [True]]),
-        ("SELECT quantile(0.5)(seconds), formatReadableTimeDelta(max(seconds)) FROM jobs", [[300, "5 minutes"]]),
+        (
+            "SELECT uniqExactIf(job_id, line ILIKE '%3 PASSED%' AND match(line, 'in \\\\d')) FROM log_lines",
+            [[2]],
+        ),
+        (
+            "SELECT toMonday(min(started_at) AS first), DATE_DIFF('hour', first, max(started_at)) FROM jobs",
+            [["2025-02-24", 2]],
+        ),
+        (
+            "SELECT count() FROM jobs WHERE started_at BETWEEN '2025-03-01 13:30:00' AND now() - INTERVAL 1 DAY",
+            [[2]],
+        ),
+        (
+            "SELECT CASE branch WHEN 'main' THEN 1 ELSE 0 END::Bool AS m FROM jobs ORDER BY m LIMIT 1 BY m",
+            [[False], [True]],
+        ),
+        (
+            "SELECT quantile(0.5)(seconds), formatReadableTimeDelta(max(seconds)) FROM jobs",
+            [[300, "5 minutes"]],
+        ),
         ("SELECT * EXCEPT (host) REPLACE (upper(repo) AS repo) FROM repositories", [["ACME/OPEN", "main"]]),
         ("SELECT COLUMNS('^attempt') APPLY max FROM jobs", [[1]]),
         ("SELECT sum(number) FROM numbers(4) ARRAY JOIN [1, 2] AS twice", [[12]]),
-        ("SELECT 'file(\\'x\\') INTO OUTFILE; $name', 18446744073709551615", [["file('x') INTO OUTFILE; $name", 2**64 - 1]]),
+        (
+            "SELECT 'file(\\'x\\') INTO OUTFILE; $name', 18446744073709551615",
+            [["file('x') INTO OUTFILE; $name", 2**64 - 1]],
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_an_analyst_writes_is_answered(history, query, rows):
     assert history.sql([MINE], query).rows == rows
 

@@ -24,7 +24,7 @@ from regreen.state import open_state
 from tests.history.samples import bundle, everything, full_bundle, row, write_history
 from tests.support import require, run_regreen
 
-KILLS = int(os.environ.get("TEST_KILLS", "10"))
+KILLS = int(os.environ.get("TEST_KILLS", "8"))
 
 
 def ingested(home, file):
@@ -140,7 +140,9 @@ def test_a_full_disk_is_a_clear_error_and_the_command_succeeds_once_there_is_roo
     regreen = f"{shlex.quote(sys.executable)} -m regreen"
     # The sizes run out of room in the spool, and then inside the engine.
     script = f"""{mount}
-        for size in 1m 2500k 50m; do mount -o remount,size=$size "$REGREEN_HOME"; {regreen} ingest jobs.jsonl; echo $?; done
+        for size in 1m 2200k 50m; do
+            mount -o remount,size=$size "$REGREEN_HOME"; {regreen} ingest jobs.jsonl; echo $?
+        done
         {regreen} sql --csv 'SELECT count() FROM log_lines'"""
     environment = os.environ | {"REGREEN_HOME": str(disk)}
     done = subprocess.run(

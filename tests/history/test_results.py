@@ -9,10 +9,12 @@ from tests.history.samples import GREEN, RED, REPORT, bundle, full_bundle
 TEST = "tests/test_cart.py::test_total"
 
 
-def record(history, repository, **options):
-    return [
-        (run.job_id, run.outcome, run.inferred) for run in history.test_record([repository], TEST, **options)
-    ]
+def record(history, repository):
+    """The test's record, on which the view and the direct question must agree."""
+    runs = [(run.job_id, run.outcome, run.inferred) for run in history.test_record([repository], TEST)]
+    query = "SELECT job_id, outcome, inferred FROM test_results WHERE test_id LIKE '%total' ORDER BY 1"
+    assert list(map(tuple, history.sql([repository], query).rows)) == runs
+    return runs
 
 
 def test_a_failure_keeps_what_its_signature_is_computed_from(history, repository, ask):

@@ -9,6 +9,13 @@ from regreen.records.history import Commit, LogState
 from tests.history.samples import bundle, everything, full_bundle
 
 
+@pytest.fixture(scope="module")
+def settings(new_store):
+    """Not the shared store, where a deletion would have to visit every other test's parts."""
+    with new_store() as made:
+        yield made
+
+
 def days_ago(days):
     return datetime.now(UTC) - timedelta(days=days)
 

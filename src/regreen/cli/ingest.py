@@ -47,5 +47,5 @@ def ingest(
         print(*notes)
     if total.problems:
         raise RegreenError(
-            f"{counted(total.problems, 'problem')} in {file}. The rest is stored: mend and run the command again."
+            f"{counted(total.problems, 'problem')} above. The rest is stored; it is safe to run this again."
         )

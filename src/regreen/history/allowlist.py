@@ -20,9 +20,9 @@ _NODES = frozenset(
     SelectWithUnionQuery SelectQuery SelectIntersectExceptQuery Subquery WithElement ExpressionList Function
     Identifier Literal Asterisk QualifiedAsterisk ColumnsRegexpMatcher ColumnsListMatcher
     QualifiedColumnsRegexpMatcher QualifiedColumnsListMatcher ColumnsTransformerList ColumnsApplyTransformer
-    ColumnsExceptTransformer ColumnsReplaceTransformer ColumnsReplaceTransformerReplacement TablesInSelectQuery
-    TablesInSelectQueryElement TableExpression TableIdentifier TableJoin ArrayJoin OrderByElement
-    InterpolateElement WindowDefinition WindowListElement
+    ColumnsExceptTransformer ColumnsReplaceTransformer ColumnsReplaceTransformerReplacement
+    TablesInSelectQuery TablesInSelectQueryElement TableExpression TableIdentifier TableJoin ArrayJoin
+    OrderByElement InterpolateElement WindowDefinition WindowListElement
     """.split()  # noqa: SIM905
 )
 _CLAUSES = {
@@ -145,7 +145,7 @@ def _check_function(name: str, catalogue: Catalogue) -> None:
 
 
 def _check_names_as_arguments(node: Node, renamed: set[str], catalogue: Catalogue) -> None:
-    """A bare name is not always a column: `arrayMap(file, …)` calls a function, and `x IN t` reads a table."""
+    """Not every name is a column: `arrayMap(file, …)` calls a function, and `x IN t` reads a table."""
     function = node["name"].lower()
     for position, argument in enumerate(node.get("arguments", {}).get("children", [])):
         if argument["type"] != "Identifier":

@@ -133,7 +133,7 @@ class Embedded:
 
 @contextmanager
 def _fair_lock(folder: Path) -> Iterator[None]:
-    """With one lock, a busy process takes it back before a waiting one wakes. So the waiter holds a second."""
+    """With one lock, a busy process takes it back before a waiting one wakes. So waiters hold a second."""
     assert sys.platform != "win32"
     import fcntl
 

@@ -16,7 +16,7 @@ KNOWN = """
 
 
 def learn(database: Database, jobs: Collection[tuple[int, datetime, datetime]]) -> None:
-    """Add the lines of green jobs, given as write id, start and completion. Repeating this changes nothing."""
+    """Add the lines of green jobs, given as write id, start and completion. Safe to repeat."""
     if not jobs:
         return
     writes, starts, ends = (list(column) for column in zip(*jobs, strict=True))
@@ -31,7 +31,8 @@ def learn(database: Database, jobs: Collection[tuple[int, datetime, datetime]]) 
                 min(transform(write_id, $writes::Array(UInt64), $ends::Array(Int64), 0) AS ended) AS first,
                 max(ended) AS last
             FROM stored_lines
-            WHERE repository_id = $repository AND started_at BETWEEN $earliest AND $latest AND write_id IN $writes
+            WHERE repository_id = $repository AND started_at BETWEEN $earliest AND $latest
+                AND write_id IN $writes
             GROUP BY repository_id, workflow, job, line
         )
         GROUP BY repository_id, workflow, job, fingerprint

@@ -127,7 +127,8 @@ def log(database: Database, stored: StoredJob) -> Iterator[Log]:
         with database.engine.turn():
             while restored.last_line % _LINES_AT_ONCE == 0 and (
                 text := database.text(
-                    "SELECT line FROM stored_lines WHERE $own AND line_no BETWEEN $first AND $last ORDER BY line_no",
+                    "SELECT line FROM stored_lines "
+                    "WHERE $own AND line_no BETWEEN $first AND $last ORDER BY line_no",
                     own=own,
                     first=restored.last_line + 1,
                     last=restored.last_line + _LINES_AT_ONCE,
@@ -153,7 +154,8 @@ def printed_when_green(
             some = distinct[start : start + _TEXTS_AT_ONCE]
             positions = database.column(
                 """
-                SELECT position FROM (SELECT $texts AS texts) ARRAY JOIN texts AS line, arrayEnumerate(texts) AS position
+                SELECT position FROM (SELECT $texts AS texts)
+                ARRAY JOIN texts AS line, arrayEnumerate(texts) AS position
                 WHERE $fingerprint IN ($green)
                 """,
                 texts=some,
@@ -166,7 +168,7 @@ def printed_when_green(
 
 def new_lines(database: Database, stored: StoredJob, as_of: datetime | None) -> list[int]:
     return database.column(
-        "SELECT line_no FROM stored_lines WHERE $own AND $fingerprint NOT IN ($green) ORDER BY line_no",
+        "SELECT line_no FROM stored_lines PREWHERE $own WHERE $fingerprint NOT IN ($green) ORDER BY line_no",
         own=_rows_of(stored.repository.id, stored.job, stored.write_id),
         fingerprint=fingerprints.OF_LINE,
         green=_green(database, stored.job.workflow, stored.job.name, as_of),
@@ -182,18 +184,37 @@ def _green(database: Database, workflow: str, name: str, as_of: datetime | None)
 def test_record(
     database: Database, test: str, since: datetime | None, as_of: datetime | None
 ) -> list[TestRun]:
-    rows = database.rows(
-        """
-        SELECT repo, job_id, workflow, job, started_at, sha, branch, runner, attempt, outcome, inferred, message
-        FROM (SELECT * FROM test_results WHERE test_id = $test AND started_at >= $since) AS results
-        JOIN (
-            SELECT repo, system, job_id, sha, branch, runner FROM jobs
-            WHERE started_at >= $since AND completed_at <= $as_of
-        ) AS jobs USING (repo, system, job_id)
-        ORDER BY started_at, job_id, attempt
-        """,
-        test=identify_test(test),
-        since=since or _ALWAYS,
-        as_of=as_of or _NEVER,
-    )
-    return [TestRun(**row | {"outcome": Outcome(row["outcome"])}) for row in rows]
+    """The rows of `test_results` for one test. Asking the view takes longer to plan than this to run."""
+    paths = {repository.id: repository.path for repository in database.repositories}
+    values = {"ids": list(paths), "test": identify_test(test), "since": since or _ALWAYS}
+    with database.engine.turn():
+        named = "FROM stored_tests WHERE repository_id IN $ids AND test_id = $test"
+        suites = database.result(bind(f"SELECT DISTINCT repository_id, suite {named}", values)).rows
+        if not suites:
+            return []
+        rows = database.rows(
+            f"""
+            SELECT repository_id, job_id, workflow, job, started_at, sha, branch, runner,
+                result.1 AS attempt, result.2 AS outcome, result.3 AS inferred, result.4 AS message
+            FROM stored_jobs FINAL
+            JOIN (
+                SELECT write_id, groupArrayIf(result, named) AS results FROM (
+                    SELECT write_id, 1 AS named, (attempt, outcome, inferred, message) AS result
+                    {named} AND started_at >= $since
+                    UNION ALL
+                    SELECT write_id, 0, $inferred FROM stored_suites
+                    WHERE (repository_id, suite) IN $suites AND started_at >= $since
+                ) GROUP BY write_id
+            ) AS found USING write_id
+            ARRAY JOIN if(empty(results), [$inferred], results) AS result
+            WHERE repository_id IN $ids AND completed_at <= $as_of
+            ORDER BY started_at, job_id, result.1
+            """,
+            inferred=Fragment("(1, 'passed', true, '')"),
+            suites=list(map(tuple, suites)),
+            as_of=as_of or _NEVER,
+            **values,
+        )
+    return [
+        TestRun(paths[row.pop("repository_id")], **row | {"outcome": Outcome(row["outcome"])}) for row in rows
+    ]

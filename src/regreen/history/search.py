@@ -40,7 +40,8 @@ def search(database: Database, text: str, *, ignore_case: bool = False) -> list[
             argMin((found.job_id, first.1, first.2, first.3), (started_at, found.job_id)) AS earliest
         FROM jobs
         JOIN (
-            SELECT repo, system, job_id, count() AS matches, min((name, line_no, leftUTF8(line, 500))) AS first
+            SELECT repo, system, job_id, count() AS matches,
+                min((name, line_no, leftUTF8(line, 500))) AS first
             FROM (
                 SELECT repo, system, job_id, '' AS name, line_no, line FROM log_lines
                 WHERE $position(line, $text) > 0

@@ -73,7 +73,8 @@ def status(database: Database) -> Status:
                 sumIf(line_count, log = 'stored') AS lines, (SELECT count() FROM commits) AS commits,
                 minOrNull(started_at) AS first_job_at, maxOrNull(started_at) AS newest_job_at,
                 maxOrNull(stored_at) AS last_stored_at,
-                argMaxOrNull(greatest(0, dateDiff('second', completed_at, stored_at)), completed_at) AS delay_seconds,
+                argMaxOrNull(greatest(0, dateDiff('second', completed_at, stored_at)), completed_at)
+                    AS delay_seconds,
                 sumMapIf(map(toString(log), 1), conclusion != 'skipped') AS logs
             FROM stored_jobs FINAL WHERE repository_id = $repository
             """,

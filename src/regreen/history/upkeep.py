@@ -164,7 +164,8 @@ def _ids(database: Database) -> list[int]:
 def _partitions(database: Database, with_more_parts_than: int) -> list[tuple[str, str]]:
     rows = database.rows(
         """
-        SELECT table, partition_id FROM system.parts WHERE database = currentDatabase() AND active AND table IN $ours
+        SELECT table, partition_id FROM system.parts
+        WHERE database = currentDatabase() AND active AND table IN $ours
         GROUP BY table, partition_id HAVING count() > $parts
         """,
         ours=list(tables.SCOPED_TABLES),
