@@ -26,6 +26,7 @@ eval: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed "$(CORPUS)"
+	$(BIN)/python -m benchmarks.history "$(CORPUS)"
 
 lock:
 	$(PYTHON) -m venv --clear build/lock

@@ -98,7 +98,7 @@ def test_a_file_is_read_as_windows_and_data_frames_save_it(regreen, tmp_path, en
     saved = row(
         1, repo=f"acme/{encoding}", job="tëst", job_id=1.0, pr="7", conclusion="SUCCESS", base_sha=None
     )
-    saved |= {"log": "logs\\a.log", "started_at": "2025-03-01 14:00:00+02:00"}
+    saved |= {"runner": float("nan"), "log": "logs\\a.log", "started_at": "2025-03-01 14:00:00+02:00"}
     (file := tmp_path / "jobs.jsonl").write_bytes(
         f"\r\n{json.dumps(saved, ensure_ascii=False)}\r\n".encode(encoding)
     )

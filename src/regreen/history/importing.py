@@ -135,7 +135,8 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
 def _object(line: str) -> dict[str, object]:
     try:
         line.encode()
-        row = json.loads(line)
+        # Data frames write NaN for a missing value.
+        row = json.loads(line, parse_constant=lambda name: None if name == "NaN" else name)
     except UnicodeEncodeError:
         raise BadRow("not UTF-8: save the file in that encoding") from None
     except json.JSONDecodeError as error:

@@ -31,7 +31,7 @@ def known_jobs(database: Database, system: str, run_ids: Collection[str] | None)
         all=run_ids is None,
         runs=list(run_ids or ()),
     )
-    return [KnownJob(**row | {"log": LogState(row["log"])}) for row in rows]
+    return [KnownJob(log=LogState(row.pop("log")), **row) for row in rows]
 
 
 def known_commits(database: Database, shas: Collection[str]) -> set[str]:
@@ -73,7 +73,8 @@ def _newest_job(database: Database, condition: str, **values: object) -> StoredJ
         )
         if not rows:
             return None
-        row = rows[0] | {"conclusion": Conclusion(rows[0]["conclusion"])}
+        row = rows[0]
+        row["conclusion"] = Conclusion(row["conclusion"])
         found = Job(**{name: _frozen(row[name]) for name in _JOB_FIELDS})
         own = _rows_of(repository.id, found, row["write_id"])
         steps = database.rows(
@@ -216,5 +217,5 @@ def test_record(
             **values,
         )
     return [
-        TestRun(paths[row.pop("repository_id")], **row | {"outcome": Outcome(row["outcome"])}) for row in rows
+        TestRun(paths[row.pop("repository_id")], outcome=Outcome(row.pop("outcome")), **row) for row in rows
     ]

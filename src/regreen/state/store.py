@@ -14,7 +14,7 @@ from regreen.state.database import Database
 from regreen.state.tables import cursors, paths, repositories
 
 _NO_HOST = ""
-_REPOSITORIES = sa.select(repositories.c["id", "host", "path", "default_branch"])
+_REPOSITORIES = sa.select(*(repositories.c[name] for name in ("id", "host", "path", "default_branch")))
 
 
 @contextmanager
