@@ -90,7 +90,8 @@ def score_causes(corpus: Path, name: str) -> dict[str, float]:
     for method in sorted(scores, key=lambda method: not method.startswith("regreen")):
         hit, recall, headline, length = map(mean, zip(*scores[method], strict=True))
         print(
-            f"{name:14} {method:19} {len(scores[method]):4} {hit:6.1%} {recall:7.1%} {headline:9.1%} {length:6.1f}"
+            f"{name:14} {method:19} {len(scores[method]):4} "
+            f"{hit:6.1%} {recall:7.1%} {headline:9.1%} {length:6.1f}"
         )
         if method == "regreen":
             reached = {f"{name} hit": hit, f"{name} recall": recall, f"{name} headline": headline}
@@ -100,7 +101,7 @@ def score_causes(corpus: Path, name: str) -> dict[str, float]:
 def same_tests(found: list[str], expected: list[str]) -> bool:
     """BugSwarm orders a name's parts in its own way, so names are compared by their words.
 
-    A name is right if it has all the expected words, or if the label has all of its words. Every expected test
+    A name is right if it has all the label's words, or the label has all of its words. Every expected test
     must be found, and no other.
     """
 

@@ -51,7 +51,8 @@ def throughput(name: str, logs: list[Path]) -> None:
     lines = sum(log.read_bytes().count(b"\n") for log in logs)
     ours, grep = run([*REGREEN, "--json", *logs], 3), run([*GREP, *logs])
     print(
-        f"{name}: {len(logs)} logs, {lines:,} lines, {ours.cpu:.2f} CPU s, {lines / ours.cpu:,.0f} lines per CPU s; "
+        f"{name}: {len(logs)} logs, {lines:,} lines, {ours.cpu:.2f} CPU s, "
+        f"{lines / ours.cpu:,.0f} lines per CPU s; "
         f"grep {grep.cpu:.3f} CPU s; {ours.cpu / grep.cpu:.1f} times grep (target 20)"
     )
 
@@ -61,7 +62,7 @@ def start_to_answer(logs: list[Path]) -> None:
     walls = sorted(run([*REGREEN, log]).wall for log in sized)
     python = run([sys.executable, "-c", "pass"]).wall
     print(
-        f"start to answer on the 7 logs nearest 5,000 lines: median {walls[3]:.2f} s, worst {walls[-1]:.2f} s "
+        f"start to answer on 7 logs of about 5,000 lines: median {walls[3]:.2f} s, worst {walls[-1]:.2f} s "
         f"(target 0.4); Python alone {python:.2f} s"
     )
 
@@ -77,7 +78,7 @@ def growth(logs: list[Path]) -> None:
             large.flush()
             ours, grep = run([*REGREEN, large.name], 1), run([*GREP, large.name], 1)
         print(
-            f"one {megabytes} MB log (synthetic): {ours.cpu:.1f} CPU s, {ours.cpu / grep.cpu:.1f} times grep, "
+            f"a synthetic {megabytes} MB log: {ours.cpu:.1f} CPU s, {ours.cpu / grep.cpu:.1f} times grep, "
             f"{ours.megabytes:.0f} MB of memory (target 500)"
         )
 

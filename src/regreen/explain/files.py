@@ -98,7 +98,7 @@ def _logs_in(source: Source, warnings: list[str]) -> Iterator[Log]:
         else read_logs(source.stream, source.name)
     )
     for log in logs:
-        if log.name == source.name and log.layout.job_name:
+        if log.name == source.name and not source.names_job and log.layout.job_name:
             log.name = log.layout.job_name
         warnings += [f"{log.name}: {warning}" for warning in log.warnings]
         yield log

@@ -11,7 +11,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
@@ -37,6 +37,7 @@ class Source:
     name: str
     stream: BinaryIO
     head: bytes
+    names_job: bool = False
     steps: Sequence[tuple[str, Opener]] = ()
     """For a job that GitHub's archive holds only as one file a step."""
 
@@ -112,9 +113,10 @@ class Unpacker:
                 stepwise[folder].append((match[3], visible[name]))
                 continue
             with visible[name]() as stream:
-                yield from self._inside(match[3] if match else name, stream, depth)
+                for source in self._inside(name, stream, depth):
+                    yield replace(source, name=match[3], names_job=True) if match else source
         for folder, steps in stepwise.items():
-            yield Source(folder.rpartition("/")[2], io.BytesIO(), b"", steps)
+            yield Source(folder.rpartition("/")[2], io.BytesIO(), b"", names_job=True, steps=steps)
 
 
 class _Rejoined(io.RawIOBase):

@@ -21,7 +21,7 @@ DEFAULT_LINES = 40
 
 _MOST_SUSPECTS = 8
 _SILENT = "Make the command say why it fails: turn on its verbose flag, or put `set -x` before it."
-_UNMARKED = "No line reads as an error, so these are the step's last words. If they do not explain it, turn on its verbose flag."
+_UNMARKED = "These are only the step's last words. If they do not explain it, turn on its verbose flag."
 _CATEGORY_BY_COMMAND = (
     (Category.SECURITY, r"audit|trivy|snyk|codeql|gitleaks|bandit|vuln|secur"),
     (Category.FORMAT, r"format|fmt\b|prettier|\bblack\b|isort|spotless"),

@@ -40,7 +40,7 @@ def choose_excerpt(
             numbers.add(number)
         return numbers
 
-    core = fill(essential, _core_extras(scene, siblings), min(CORE_LINES, most))
+    core = fill(essential[:1], chain(essential, _core_extras(scene, siblings)), min(CORE_LINES, most))
     numbers = fill(core, _candidates(scenes, siblings, most), most)
     excerpt = tuple(Line(number, shorten(log.line(number))) for number in sorted(numbers))
     return excerpt, tuple(line for line in excerpt if line.number in core)
@@ -83,7 +83,7 @@ def _core_extras(scene: Scene, siblings: Sequence[Finding]) -> Iterator[int]:
     if not scene.cause:
         yield from islice(_showable(scene, _tail(scene)), 6)
     elif not scene.is_certain and len(scene.cause.lines) < 4:
-        before = range(scene.cause.lines[0][0] - 1, scene.cause.lines[0][0] - 30, -1)
+        before = range(scene.bounds.start + 1, scene.cause.lines[0][0])[::-1][:30]
         yield from islice(_showable(scene, before), 4)
     elif not scene.tests:
         room = CORE_LINES - len(scene.cause.lines)

@@ -15,12 +15,14 @@ _LONGEST_ERROR = 1500
 _LONGEST_INDENTED = 150
 _LOOK_BACK = 120
 _CONTINUES = re.compile(
-    r"\s*(?:at \S|Caused by|\.\.\. |\d* *[|│╵╷]|[\^~]+\s*$|= |--> |(?i:note|help|hint|reason|details?|expected"
+    r"\s*(?:at \S|Caused by|\.\.\. |\d* *[|│╵╷]|[\^~]+\s*$|= |--> "
+    r"|(?i:note|help|hint|reason|details?|expected"
     r"|actual|received|stack ?trace|stack backtrace|did you mean)\b|#\d+ +0x|from \S+:\d)"
 )
 _TRACEBACK = re.compile(r"\s*Traceback \(most recent call")
 _VALUES = re.compile(
-    r"\s*(?:E +)?(?:(?i:expected|received|actual|left|right|got|want|but was|but got)\b.{0,20}?:|[-+] ?[^-+\s])"
+    r"\s*(?:E +)?(?:(?i:expected|received|actual|left|right|got|want|but was|but got)\b.{0,20}?:"
+    r"|[-+] ?[^-+\s])"
 )
 _STEP_MARKER = re.compile(r"##\[|Process completed with exit code|The command \"")
 

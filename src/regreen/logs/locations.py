@@ -6,19 +6,25 @@ from collections.abc import Iterable
 _PATH = r"(?:[A-Za-z]:)?[\w@~./\\+\[\]-]*[\w\]]\.[A-Za-z][A-Za-z+]{0,6}"
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _PLACE = re.compile(
-    rf"(?:^|(?<=[\s('\"=])|(?<=::)|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line )(\d+)(?![\dx]|\.\d)"
+    rf"(?:^|(?<=[\s('\"=])|(?<=::)|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line )(\d+)(?![\dx]"
+    rf"|\.\d)"
 )
 _LIBRARY = re.compile(
-    r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen |/usr/(?:local/)?(?:lib|share|include|go)/"
+    r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen "
+    r"|/usr/(?:local/)?(?:lib|share|include|go)/"
     r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|_testmain\.go|\binternal/(?:process|modules|timers)"
-    r"|\bat (?:[\w.@/]*/)?(?:javax?|jdk|sun|scala|kotlin|junit|org\.(?:junit|opentest4j|assertj|hamcrest|testng"
-    r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\.|/src/(?:runtime|testing|time|sync|reflect|net|os)/\S*\.go:"
+    r"|\bat (?:[\w.@/]*/)?(?:javax?|jdk|sun|scala|kotlin|junit"
+    r"|org\.(?:junit|opentest4j|assertj|hamcrest|testng"
+    r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\."
+    r"|/src/(?:runtime|testing|time|sync|reflect|net|os)/\S*\.go:"
 )
 _HOST_ENDINGS = (".com", ".org", ".net", ".io", ".dev", ".local", ".internal", ".example", ".invalid")
 CHECKOUT = re.compile(r"(?:/home/runner/work|/Users/runner/work|/__w|/home/travis/build)/[^/\s]+/[^/\s]+/")
 _WORKSPACE = re.compile(
-    r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|/?[A-Z]:/a|/(?:home|Users)/travis/build|/builds"
-    r"|.*/_work)/[^/]+/[^/]+/|.*\.runfiles/[^/]+/|/github/workspace/|/home/circleci/[^/]+/|.*/jenkins[^/]*/workspace/[^/]+/|\./)"
+    r"^(?:file://)?(?:(?:/home/runner/work|/Users/runner/work|/__w|/?[A-Z]:/a|/(?:home|Users)/travis/build"
+    r"|/builds"
+    r"|.*/_work)/[^/]+/[^/]+/|.*\.runfiles/[^/]+/|/github/workspace/|/home/circleci/[^/]+/"
+    r"|.*/jenkins[^/]*/workspace/[^/]+/|\./)"
 )
 
 

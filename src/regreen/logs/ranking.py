@@ -27,7 +27,8 @@ _OUTAGE_REACH = 30
 _WORDY = 400
 _PASSING_OUTAGES = ("network", "rate limit")
 _ABOUT_A_TRANSFER = re.compile(
-    r"(?i)fetch|download|connect|request|pull|push|clon|resol[vu]|install|access|http|url|retriev|upload|registry"
+    r"(?i)fetch|download|connect|request|pull|push|clon|resol[vu]|install|access|http|url|retriev|upload"
+    r"|registry"
     r"|socket|network|time.?d? ?out|transfer|retries|attempts|remote|index-pack|\bget\b|\btar\b|gzip|EOF"
 )
 
@@ -63,7 +64,7 @@ class Scene:
 
 
 def examine(log: Log, bounds: range, familiar: Familiar | None = None) -> Scene:
-    """Wording alone counts for little far from the end, so it is sought there only when nothing else serves."""
+    """Wording alone counts for little far from the end, so it is sought there only as a last resort."""
     stretch = Stretch(log, bounds)
     marks = find_marks(stretch, [(Reach.EXACT, bounds)])
     has_tests = any(mark.rule.role is Role.TEST for mark in marks)

@@ -38,7 +38,7 @@ class Role(IntEnum):
 
 
 Namer = Callable[[re.Match[str], View, int], str | None]
-"""Gives a test's full name from the matching line and its surroundings, or None if it is no test after all."""
+"""Gives a test's full name from the matching line and its surroundings, or None if it is no test."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

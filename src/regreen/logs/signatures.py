@@ -11,6 +11,7 @@ from regreen.records.testing import identify_test
 VERSION = 1
 """Raise it with any change to what this module computes: stored signatures are then recomputed."""
 
+_ROOTS = "home|Users|root|builds?|tmp|var|opt|usr|srv|mnt|private|app|src|work|workspace|__w|github"
 # What a line must hold for the rule to be worth running, the rule's pattern, and its replacement.
 _VOLATILE = (
     (r"\d[-/:]\d", r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*)?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
@@ -28,25 +29,30 @@ _VOLATILE = (
     (r"', \d", r"(?<=<host>'), \d+", ""),
     (
         r"/tmp/|/var/",
-        r"(?<![\w/.:>-])(?:/private)?/(?:tmp|var/folders|var/tmp)/(?:[^\s/'\"]+/)*[^\s/.:'\")]+(?![^\s:'\"),])",
+        r"(?<![\w/.:>-])(?:/private)?/(?:tmp|var/folders"
+        r"|var/tmp)/(?:[^\s/'\"]+/)*[^\s/.:'\")]+(?![^\s:'\"),])",
         "<tmp>",
     ),
     (
         r"[/\\]",
-        r"(?:file://|(?<![\w/.:>@-]))(?:[A-Za-z]:|~|\.\.?)?(?:[/\\]++[\w@.+~-]++)+[/\\]+(?=[\w.<])",
+        # A file's folder goes, but a route such as /cart/view stays.
+        rf"(?:file://|(?<![\w/.:>@-]))(?:[A-Za-z]:|~|\.\.?|(?=/(?:{_ROOTS})/)|(?=[^\s'\"]*\.\w))"
+        r"(?:[/\\]++[\w@.+~-]++)+[/\\]+(?=[\w.<])",
         "",
     ),
     (r"[/\\]", r"(?<![\w/.:>@-])(?:[\w@.+~-]++[/\\])+(?=[\w.-]+\.\w+(?:[:(]\[?\d| line))", ""),
-    (r":\[?\d", r"^\d+:\d+\b|:(?<=[\w>\] ]:)(?:\d+(?::\d+)*\b|\[\d+,\d+\])", ""),
+    (r":\[?\d", r"^\d+:\d+\b|:(?<=[\w>\] :]:)(?:\d+(?::\d+)*\b|\[\d+,\d+\])", ""),
     (r"\d\)", r"\((?<=\w\()\d+, ?\d+(?:,\d+,\d+)?\)(?=:)|\((?<=' \()\d+\)|^\d+\) ", ""),
     (
         r"\d ?[^\d ]",
-        r"\b\d+(?:\.\d+)? ?(?:[mµnu]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h|[kKMGT]i?B)(?:\d+(?:\.\d+)?[ms])*\b",
+        r"\b\d+(?:\.\d+)? ?(?:[mµnu]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h"
+        r"|[kKMGT]i?B)(?:\d+(?:\.\d+)?[ms])*\b",
         "<n>",
     ),
     (
         r"(?i)(?:line|col|port|id|process|worker|thread|routine|attempt|seed|job|run|gw)\w{0,3}[ =:#(-]*\d",
-        r"(?i)\b(lines?|col|column|port|pid|process|id|worker|thread|goroutine|attempt|seed|job|run|gw)([ =:#(-]*)\d+",
+        r"(?i)\b(lines?|col|column|port|pid|process|id|worker|thread|goroutine|attempt|seed|job|run"
+        r"|gw)([ =:#(-]*)\d+",
         r"\1\2<n>",
     ),
     (
@@ -57,7 +63,8 @@ _VOLATILE = (
     (r"==\d|te?mp", r"==\d+==|\bte?mp[._-]?(?=[a-z_]*[A-Z\d])\w{6,}", ""),
     (
         r"\d[A-Za-z]|[a-f]\d\d",
-        r"(?<![A-Za-z0-9])(?:(?=[a-f]*+\d)(?=\d*+[a-f])[0-9a-f]{7,}|(?=(?:[A-Za-z]*+\d++){2}[A-Za-z])[A-Za-z0-9]{10,})\b",
+        r"(?<![A-Za-z0-9])(?:(?=[a-f]*+\d)(?=\d*+[a-f])[0-9a-f]{7,}"
+        r"|(?=(?:[A-Za-z]*+\d++){2}[A-Za-z])[A-Za-z0-9]{10,})\b",
         "<id>",
     ),
 )
@@ -65,9 +72,12 @@ _MANY_DIGITS = re.compile(r"\d{4}")
 _LONG_NUMBER = re.compile(r"(?<![A-Za-z\d.-])\d{5,}\b|(?<=[a-z]-)\d{4,}\b|\d{9,}")
 _COMPARES = re.compile(r"(?i)assert|expect|\bwant|\bgot\b|\bleft:")
 _STOCK_WORDS = re.compile(
-    r"(?i)\b(?:errors?|err|fatal|fail\w*|exit\w*|return\w*|non|zero|code|status|signal|process|command|script|job"
-    r"|build|tests?|step|task|container|completed?|finished|terminated|aborted|with|an?|the|has|was|were|some|there"
-    r"|occurr?ed|unknown|unexpected|something|went|wrong|see|above|for|more|details|exception|timeout|timed|out)\b"
+    r"(?i)\b(?:errors?|err|fatal|fail\w*|exit\w*|return\w*|non|zero|code|status|signal|process|command"
+    r"|script|job"
+    r"|build|tests?|step|task|container|completed?|finished|terminated|aborted|with|an?|the|has|was|were"
+    r"|some|there"
+    r"|occurr?ed|unknown|unexpected|something|went|wrong|see|above|for|more|details|exception|timeout|timed"
+    r"|out)\b"
     r"|<\w+>|[\W\d_]"
 )
 
@@ -75,7 +85,7 @@ _STOCK_WORDS = re.compile(
 def sign(
     message: str, test: str | None = None, file: str | None = None, *, generic: bool = False
 ) -> Signature:
-    """A test's failure is known by the test and the message; any other, by the file's name and the message."""
+    """A test's failure is known by the test and the message; any other by its file's name instead."""
     text = "\n".join(map(normalise, message.splitlines()))
     where = identify_test(test) if test else (file or "").rpartition("/")[2]
     digest = sha256(f"{where}\n{text}".encode()).hexdigest()[:16]

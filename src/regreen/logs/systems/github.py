@@ -15,7 +15,8 @@ MARKERS = (
 )
 
 _HARD_FAILURE = re.compile(
-    r"(?:##\[error\]|Error: )(?:Process completed with exit code|The operation was cancel|The action .*timed out"
+    r"(?:##\[error\]|Error: )(?:Process completed with exit code|The operation was cancel"
+    r"|The action .*timed out"
     r"|The runner has received|The job (?:running on|has exceeded)|\w+(?:\.exe)? exited with code"
     r"|Executing the custom container|An error occurred trying to start process)"
 )

@@ -17,7 +17,7 @@ _STOPPED = (
     r"No output has been received|The job exceeded the max|The log length has exceeded|Your build has been"
 )
 # The result of a command of several lines begins with the command's last line.
-MARKERS = rf'\$ |The command "|Done\. Your build|Done: Job Cancel|{_STOPPED}|(?:fi|done|esac|\}}|)" (?:exited|failed)'
+MARKERS = rf'\$ |The command "|Done\. Your build|Done: Job|{_STOPPED}|(?:fi|done|\}}|)" (?:exited|failed)'
 
 _RESULT = re.compile(r'" (?:(?:failed and )?exited with (\d+)(?: during \S*)?|failed \d+ times)\.?$')
 
@@ -42,6 +42,8 @@ def layout(markers: Sequence[Marker], first_line: int, last_line: int) -> Layout
     if endings and "Your build exited with 0" in endings[-1]:
         return Layout(ending=Ending.PASSED, steps=steps)
     suspects = tuple(lines_of(step) for step in steps if step.failed)
+    if not endings and not suspects and starts:
+        suspects = (range(starts[-1][0], last_line + 1),)
     if endings and re.match(_STOPPED, endings[0]) and commands:
         suspects += (range(commands[-1][0], last_line + 1),)
     return Layout(

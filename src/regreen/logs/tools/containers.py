@@ -13,14 +13,15 @@ DOCKER = Tool(
     Category.BUILD,
     (
         error(
-            r"[Cc]ontainer \S+ (?:is unhealthy|exited \([1-9]\d*\))|service \S+ didn't complete successfully: exit",
+            r"[Cc]ontainer \S+ (?:is unhealthy|exited \([1-9]\d*\))"
+            r"|service \S+ didn't complete successfully: exit",
             Category.OTHER,
             missing=_COMPOSE_LOGS,
         ),
         weak_error(
             r"Failed to initialize container|One or more containers failed to start",
             Category.OTHER,
-            missing="Check the service's health command, and print its log when the job fails: docker logs CONTAINER",
+            missing="Print the service's log in a step that runs on failure: docker logs CONTAINER",
         ),
         Rule(
             Role.SUMMARY,
@@ -29,12 +30,14 @@ DOCKER = Tool(
             symptom=True,
         ),
         error(
-            r"pull access denied|manifest (?:for \S+ not found|unknown)|no matching manifest|failed to resolve source metadata",
+            r"pull access denied|manifest (?:for \S+ not found|unknown)|no matching manifest"
+            r"|failed to resolve source metadata",
             Category.DEPENDENCY,
             symptom=True,
         ),
         error(
-            r"dockerfile parse error|failed to (?:compute cache key|calculate checksum|read dockerfile)|COPY failed: "
+            r"dockerfile parse error|failed to (?:compute cache key|calculate checksum|read dockerfile)"
+            r"|COPY failed: "
         ),
         weak_error(r"failed to solve: (?:[^p]|p[^r])", symptom=True),
         clue(55, r"Error response from daemon: "),
@@ -54,7 +57,8 @@ SYSTEM_PACKAGES = Tool(
     Category.DEPENDENCY,
     (
         error(
-            r"^E: (?:Unable to (?:locate package|correct problems)|Package '.*' has no|Version '.*' for|Failed to fetch|The repository)",
+            r"^E: (?:Unable to (?:locate package|correct problems)|Package '.*' has no|Version '.*' for"
+            r"|Failed to fetch|The repository)",
             symptom=True,
         ),
         error(

@@ -3,7 +3,10 @@
 from regreen.logs.rules import Tool, epilogue, error, failed_test, summary
 from regreen.records.failures import Category
 
-_TEST_END = r"\s*(?:Failed|Passed|Skipped|failed|X|√) \S|(?:Failed|Passed)!|Results File|Test [Rr]un|Total tests|\s*Standard Output"
+_TEST_END = (
+    r"\s*(?:Failed|Passed|Skipped|failed|X|√) \S|(?:Failed|Passed)!|Results File|Test [Rr]un|Total tests"
+    r"|\s*Standard Output"
+)
 
 DOTNET = Tool(
     "dotnet",

@@ -92,12 +92,14 @@ GO_BUILD = Tool(
     Category.BUILD,
     (
         error(
-            r"^(?:go: |\S+\.go:\d+:\d+: )?(?:missing go\.sum entry|no required module provides|updates to go\.mod needed)",
+            r"^(?:go: |\S+\.go:\d+:\d+: )?(?:missing go\.sum entry|no required module provides"
+            r"|updates to go\.mod needed)",
             Category.DEPENDENCY,
             advice="Run `go mod tidy` and commit the result.",
         ),
         error(
-            rf"^{_GO_FILE}(?:[\w.]+ (?:format %|call (?:has|needs))|unreachable code|.* (?:passes|copies) lock|struct field tag)",
+            rf"^{_GO_FILE}(?:[\w.]+ (?:format %|call (?:has|needs))|unreachable code"
+            rf"|.* (?:passes|copies) lock|struct field tag)",
             Category.LINT,
         ),
         error(r"^(?:vet: )?\S+\.go:\d+:\d+: ", symptom=True),

@@ -11,7 +11,10 @@ _HANG = "See what the job was doing when it stopped. If it was only slow, re-run
 
 _STATUS_PAGE = _RERUN + " If it recurs, check that service's status page."
 # The job's own services being out of reach is a fault in the job.
-_OWN_SERVICE = r"(?i:localhost|127\.0\.0\.1|\[::1\]|OperationalError|psycopg|\b(?:redis|mysql|postgres|mongo|amqp)\w*[.:])"
+_OWN_SERVICE = (
+    r"(?i:localhost|127\.0\.0\.1|\[::1\]|OperationalError|psycopg"
+    r"|\b(?:redis|mysql|postgres|mongo|amqp)\w*\.\w+Error|redis\.exceptions)"
+)
 
 _RULES = (
     outage(
@@ -23,43 +26,57 @@ _RULES = (
     Rule(
         Role.OUTAGE,
         74,
-        r"(?i:no space left on device|disk quota exceeded|not enough space on the disk|running out of disk space"
-        r"|database or disk is full|don't have enough free space|low on resource: ephemeral-storage)|\bENOSPC\b[^:]",
+        r"(?i:no space left on device|disk quota exceeded|not enough space on the disk"
+        r"|running out of disk space"
+        r"|database or disk is full|don't have enough free space|low on resource: ephemeral-storage)"
+        r"|\bENOSPC\b[^:]",
         outage="disk",
         advice="Free disk space earlier in the job or use a larger runner, then re-run it.",
     ),
     outage(
-        r"OOM[ -]?[Kk]ill|oom[-_]kill|(?i:\bout of memory\b|cannot allocate memory|memory exhausted)|OutOfMemory(?:Error|Exception)"
+        r"OOM[ -]?[Kk]ill|oom[-_]kill|(?i:\bout of memory\b|cannot allocate memory|memory exhausted)"
+        r"|OutOfMemory(?:Error|Exception)"
         r"|\bENOMEM\b|Killed signal terminated|memory allocation of \d+ bytes failed|\bMemoryError\b",
         outage="memory",
         advice=_MEMORY,
     ),
     outage(
-        r"(?:(?:^|: | \d+ )Killed(?:$|: 9|  )|signal:? (?:killed|9\b)|signal:? .?SIGKILL|(?i:exit(?:ed)?(?: with)? (?:code|status)|exited with):? \(?137\b)",
+        r"(?:(?:^|: | \d+ )Killed(?:$|: 9|  )|signal:? (?:killed|9\b)|signal:? .?SIGKILL"
+        r"|(?i:exit(?:ed)?(?: with)? (?:code|status)|exited with):? \(?137\b)",
         outage="memory",
         advice=_MEMORY,
     ),
     outage(
-        r"(?i:rate.?limit (?:exceeded|reached)|(?:exceeded|reached|hit) (?:a|your|the) (?:secondary |(?:unauthenticated )?pull |API )?rate.?limit|too ?many ?requests)"
+        r"(?i:rate.?limit (?:exceeded|reached)|(?:exceeded|reached|hit) (?:a|your|the) (?:secondary "
+        r"|(?:unauthenticated )?pull |API )?rate.?limit|too ?many ?requests)"
         r"|(?:HTTP|error|status(?: code)?):? 429\b",
         outage="rate limit",
-        advice="Wait and re-run the job. Signing in to that service, or caching what it serves, raises the limit.",
+        advice="Wait, then re-run the job. If it recurs, sign in to that service or cache what it serves.",
     ),
     outage(
-        r"(?i:could ?n[o']t resolve (?:host|proxy)|temporary failure (?:in name resolution|resolving)|network is unreachable"
-        r"|no route to host|connection (?:reset by peer|timed out)|TLS (?:handshake timeout|connection was non-properly)"
-        r"|i/o timeout|read timed out|connect timed out|remote end (?:hung up|closed connection)|socket hang up|unexpected disconnect"
-        r"|spurious network error|trouble with your network|Client\.Timeout exceeded|error in the HTTP2 framing"
-        r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving|sent GOAWAY|client connection lost)"
-        r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF|curl: \((?:6|18|28|35|52|55|56|92)\)"
-        r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.[a-z.-]+(?: on [\d.:]+)?: no such host|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
+        r"(?i:could ?n[o']t resolve (?:host|proxy)|temporary failure (?:in name resolution|resolving)"
+        r"|network is unreachable"
+        r"|no route to host|connection (?:reset by peer|timed out)"
+        r"|TLS (?:handshake timeout|connection was non-properly)"
+        r"|i/o timeout|read timed out|connect timed out|remote end (?:hung up|closed connection)"
+        r"|socket hang up|unexpected disconnect"
+        r"|spurious network error|trouble with your network|Client\.Timeout exceeded"
+        r"|error in the HTTP2 framing"
+        r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving"
+        r"|sent GOAWAY|client connection lost)"
+        r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF"
+        r"|curl: \((?:6|18|28|35|52|55|56|92)\)"
+        r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.[a-z.-]+(?: on [\d.:]+)?: no such host"
+        r"|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
         unless=_OWN_SERVICE,
         outage="network",
         advice=_STATUS_PAGE,
     ),
     outage(
-        r"(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway|gateway time-?out)"
-        r"|(?:returned error|unexpected (?:HTTP )?(?:status|response)(?: code)?|received status code|HTTP error|transfer failed for \S+):? 5[02]\d\b)"
+        r"(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway"
+        r"|gateway time-?out)"
+        r"|(?:returned error|unexpected (?:HTTP )?(?:status|response)(?: code)?|received status code"
+        r"|HTTP error|transfer failed for \S+):? 5[02]\d\b)"
         r"|npm (?:ERR!|error) (?:network |50\d |FetchError: request to )|\)\) after connection broken by",
         outage="network",
         advice=_STATUS_PAGE,
@@ -67,15 +84,19 @@ _RULES = (
     Rule(
         Role.OUTAGE,
         76,
-        r"runner has received a shutdown signal|lost communication with the server|hosted runner encountered an error"
-        r"|Job failed \(system failure\)|[Aa]gent (?:was )?lost|Agent went offline|AgentOfflineException|ChannelClosedException"
-        r"|FATAL: command execution failed|We stopped hearing from agent|An error occurred while generating the build script"
+        r"runner has received a shutdown signal|lost communication with the server"
+        r"|hosted runner encountered an error"
+        r"|Job failed \(system failure\)|[Aa]gent (?:was )?lost|Agent went offline|AgentOfflineException"
+        r"|ChannelClosedException"
+        r"|FATAL: command execution failed|We stopped hearing from agent"
+        r"|An error occurred while generating the build script"
         r"|job was not acquired by Runner|Job failed: pod \S+ (?:status is|was evicted)",
         outage="runner",
         advice=_RERUN,
     ),
     outage(
-        r"Cannot connect to the Docker daemon|Could not get lock /var/|Failed to download action |Unable to connect to the server: "
+        r"Cannot connect to the Docker daemon|Could not get lock /var/|Failed to download action "
+        r"|Unable to connect to the server: "
         r"|Input/output error",
         outage="runner",
         advice=_RERUN + " If it recurs, check the runner's set-up.",
@@ -83,7 +104,8 @@ _RULES = (
     Rule(
         Role.OUTAGE,
         72,
-        r"exceeded the maximum (?:execution time|time limit)|' has timed out after \d|The action has timed out|execution took longer than"
+        r"exceeded the maximum (?:execution time|time limit)|' has timed out after \d"
+        r"|The action has timed out|execution took longer than"
         r"|No output has been received in|Too long with no output|Build timed out|Timeout has been exceeded"
         r"|Cancelling nested steps due to timeout|ran longer than the maximum time",
         Category.TIMEOUT,
@@ -93,10 +115,11 @@ _RULES = (
     Rule(
         Role.OUTAGE,
         60,
-        r"The operation was cancell?ed\.$|Job failed: canceled|Done: Job Cancelled|Received cancellation signal|Finished: ABORTED"
+        r"The operation was cancell?ed\.$|Job failed: canceled|Done: Job Cancelled"
+        r"|Received cancellation signal|Finished: ABORTED"
         r"|(?:run|job) was cancell?ed (?:by|because)|Canceling since a higher priority",
         outage="cancelled",
-        advice="If another job failed first, mend that one. Otherwise check the job's time limit, and re-run it.",
+        advice="If another job failed first, mend that one. If not, check the time limit and re-run.",
     ),
     # A limit that the script set itself: as likely a hang in the code as a slow machine.
     Rule(

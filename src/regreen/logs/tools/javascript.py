@@ -61,7 +61,8 @@ BUNDLERS = Tool(
     Category.BUILD,
     (
         error(
-            r"^\s*(?:✘ \[ERROR\] |\S+:\d+:\d+: ERROR: |Module not found: |\[vite\S*\]:? .*(?:failed|Could not))"
+            r"^\s*(?:✘ \[ERROR\] |\S+:\d+:\d+: ERROR: |Module not found: "
+            r"|\[vite\S*\]:? .*(?:failed|Could not))"
         ),
         weak_error(r"^(?:ERROR in \S|error during build:)", until="$", after=20, message=(r"\S",)),
         summary(r"^(?:Failed to compile\.|webpack .*compiled with \d+ errors?)"),
@@ -73,7 +74,8 @@ NPM = Tool(
     Category.DEPENDENCY,
     (
         error(
-            rf"^{_NPM} (?:ERESOLVE (?:unable|could)|notarget No matching|404 +Not Found|(?:engine|notsup) (?:Unsupported|Not compat)|Invalid Version|sha\d+-.* integrity)",
+            rf"^{_NPM} (?:ERESOLVE (?:unable|could)|notarget No matching|404 +Not Found"
+            rf"|(?:engine|notsup) (?:Unsupported|Not compat)|Invalid Version|sha\d+-.* integrity)",
             until=_NPM_END,
             after=25,
         ),
@@ -90,9 +92,12 @@ NPM = Tool(
             after=8,
         ),
         epilogue(
-            rf"^{_NPM}(?: *$| (?:code|errno|syscall|path|command (?:failed|sh)|workspace|location|signal|Exit status|Failed at|This is (?:probably|most likely)"
-            r"|A complete log|Lifecycle script|Error: command failed|Test failed|Linux|Darwin|argv|node |npm |Make sure|If you do|not with npm"
-            r"|Tell the author|You can get|Or if that|There is likely|Please include|not ok|\S+@\S+ \S+: `|   ))"
+            rf"^{_NPM}(?: *$| (?:code|errno|syscall|path|command (?:failed|sh)|workspace|location|signal"
+            rf"|Exit status|Failed at|This is (?:probably|most likely)"
+            r"|A complete log|Lifecycle script|Error: command failed|Test failed|Linux|Darwin|argv|node "
+            r"|npm |Make sure|If you do|not with npm"
+            r"|Tell the author|You can get|Or if that|There is likely|Please include|not ok|\S+@\S+ \S+: `"
+            r"|   ))"
         ),
         clue(45, rf"^{_NPM} \S"),
         error(
@@ -131,7 +136,8 @@ YARN = Tool(
             advice="Run `yarn install` and commit the lock file.",
         ),
         error(
-            r"^(?:error (?:Couldn't find (?:any versions|package)|\S+: The engine |An unexpected error occurred)|➤ YN00(?:01|09|16|18|35|82): )",
+            r"^(?:error (?:Couldn't find (?:any versions|package)|\S+: The engine "
+            r"|An unexpected error occurred)|➤ YN00(?:01|09|16|18|35|82): )",
             symptom=True,
         ),
         epilogue(r"^(?:error Command failed|info Visit \S+ for documentation)"),
@@ -143,10 +149,12 @@ TASK_RUNNERS = Tool(
     None,
     (
         epilogue(
-            r"ERROR:? +(?:run failed: command|command finished with error)| exited \([1-9]\d*\)$| projects? failed$"
+            r"ERROR:? +(?:run failed: command|command finished with error)| exited \([1-9]\d*\)$"
+            r"| projects? failed$"
         ),
         epilogue(
-            r"^(?:Failed(?: tasks)?:(?: +\S+#|$)|lerna ERR! |ERROR: \"\S+\" exited with|error: script \".*\" exited|Aborted due to warnings)"
+            r"^(?:Failed(?: tasks)?:(?: +\S+#|$)|lerna ERR! |ERROR: \"\S+\" exited with"
+            r"|error: script \".*\" exited|Aborted due to warnings)"
         ),
     ),
 )

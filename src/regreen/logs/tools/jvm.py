@@ -25,7 +25,7 @@ def _surefire_name(match: re.Match[str], view: View, line: int) -> str | None:
 
 
 def _listed_name(match: re.Match[str], view: View, line: int) -> str | None:
-    """The closing list, which is all that a quiet build prints. It spells inherited tests `Class>Parent.test`."""
+    """The closing list, which is all that a quiet build prints. `Class>Parent.test` is inherited."""
     if not view.landmark(r"Tests run: \d+", line) or not view.find(
         _LIST_HEADING, range(line, line - 300, -1)
     ):
@@ -59,14 +59,16 @@ MAVEN = Tool(
     Category.BUILD,
     (
         failed_test(
-            r"^(?:\[ERROR\] )?(?P<test>[^\s\[].*?)(?: --| ) Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE|ERROR)!$",
+            r"^(?:\[ERROR\] )?(?P<test>[^\s\[].*?)(?: --| ) Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE"
+            r"|ERROR)!$",
             name=_surefire_name,
             until=r"\[(?:INFO|ERROR|WARNING)\]|.*Time elapsed: |Running |Results ?:",
             after=150,
             message=(ANY_TEXT,),
         ),
         failed_test(
-            r"^(?:\[ERROR\] )?(?:  |Failed tests: {3})(?:(?P<test>[A-Z][\w$]*(?:\.|>\w+\.)[a-z]\w*)(?::\d+| »)|(?P<method>\w+(?:\[.*?\])?)\((?P<owner>[\w.$]+)\)(?::|$))",
+            r"^(?:\[ERROR\] )?(?:  |Failed tests: {3})(?:(?P<test>[A-Z][\w$]*(?:\.|>\w+\.)[a-z]\w*)(?::\d+"
+            r"| »)|(?P<method>\w+(?:\[.*?\])?)\((?P<owner>[\w.$]+)\)(?::|$))",
             name=_listed_name,
             after=0,
         ),
@@ -74,7 +76,8 @@ MAVEN = Tool(
         error(r"^(?:\[ERROR\] )?\S+\.(?:java|kt|scala|groovy):\[\d+(?:,\d+)?\] "),
         error(r"^\[(?:ERROR|WARN)\] \S+\.java:\d+(?::\d+)?: .* \[[A-Z]\w+\]$", Category.LINT),
         weak_error(
-            r"^\[ERROR\] .*(?:Could not (?:resolve dependencies|find artifact|transfer artifact)|Non-resolvable|could not be resolved)",
+            r"^\[ERROR\] .*(?:Could not (?:resolve dependencies|find artifact|transfer artifact)"
+            r"|Non-resolvable|could not be resolved)",
             Category.DEPENDENCY,
             symptom=True,
         ),
@@ -89,7 +92,9 @@ MAVEN = Tool(
             after=25,
         ),
         epilogue(
-            r"^\[(?:ERROR|INFO)\] *(?:$|-> \[Help|\[Help \d|To see the full|Re-run Maven|For more information|After correcting|Please refer to|mvn <|BUILD FAILURE|COMPILATION ERROR|.* FAILURE \[)"
+            r"^\[(?:ERROR|INFO)\] *(?:$|-> \[Help|\[Help \d|To see the full|Re-run Maven"
+            r"|For more information|After correcting|Please refer to|mvn <|BUILD FAILURE|COMPILATION ERROR"
+            r"|.* FAILURE \[)"
         ),
     ),
 )
@@ -113,7 +118,8 @@ GRADLE = Tool(
         summary(r"^\d+ tests? completed, \d+ failed", Category.TEST),
         summary(r"^(?:> Task )?:\S+ FAILED$"),
         epilogue(
-            r"^(?:FAILURE: Build (?:failed|completed)|BUILD FAILED|> Run with --|Run with --|Gradle build failed)"
+            r"^(?:FAILURE: Build (?:failed|completed)|BUILD FAILED|> Run with --|Run with --"
+            r"|Gradle build failed)"
         ),
     ),
 )

@@ -24,13 +24,15 @@ COMPILERS = Tool(
     Category.BUILD,
     (
         error(
-            r"^\s*(?:(?:❌|⛔)\S* +)?[^\s:]+(?::\\[^\s:]+)?:\d+:(?:\d+(?:-\d+)?:)? (?:fatal )?[Ee]rror(?::|$)",
+            r"^\s*(?:(?:❌|⛔)\S* +)?[^\s:]+(?::\\[^\s:]+)?"
+            r":\d+:(?:\d+(?:-\d+)?:)? (?:fatal )?[Ee]rror(?::|$)",
             until=r"(?!\s|$|\S+:\d+:\d+: note|\d+ \|)|\s*\S+: (?:fatal )?error",
             after=40,
         ),
         error(r"^(?:\S*ld: )?(?P<file>[^\s:]+):\(\S+\): undefined reference to "),
         error(
-            r"undefined reference to |multiple definition of |Undefined symbols for arch|\bld(?:\.\w+)?: (?:error|cannot find|library not found)"
+            r"undefined reference to |multiple definition of |Undefined symbols for arch"
+            r"|\bld(?:\.\w+)?: (?:error|cannot find|library not found)"
         ),
         weak_error(r"^CMake Error", until=r"\S", after=15, message=(ANY_TEXT,)),
         error(r"^(?:configure: error: |meson\.build:\d+:\d+: ERROR)", Category.BUILD),
@@ -42,7 +44,8 @@ COMPILERS = Tool(
         ),
         summary(r"^\d+ (?:warnings? and \d+ )?errors? generated"),
         epilogue(
-            r"^(?:g?make(?:\[\d+\])?: (?:\*\*\* (?:\[|Waiting)|Target .* not remade)|\S+: recipe for target|ninja: build stopped|collect2: error|compilation terminated|clang\S*: error: linker command)"
+            r"^(?:g?make(?:\[\d+\])?: (?:\*\*\* (?:\[|Waiting)|Target .* not remade)|\S+: recipe for target"
+            r"|ninja: build stopped|collect2: error|compilation terminated|clang\S*: error: linker command)"
         ),
     ),
 )
@@ -64,13 +67,15 @@ CTEST = Tool(
     Category.TEST,
     (
         failed_test(
-            r"^ *(?:\d+/\d+ )?Test +#\d+: (?P<test>.+?) \.*(?:\*\*\*(?:Failed|Exception|Timeout|Not Run  )|Subprocess aborted|Child aborted)",
+            r"^ *(?:\d+/\d+ )?Test +#\d+: (?P<test>.+?) \.*(?:\*\*\*(?:Failed|Exception|Timeout|Not Run  )"
+            r"|Subprocess aborted|Child aborted)",
             until=r" +Start +\d+: | *\d+/\d+ Test +#|\d+% tests passed",
             after=200,
             message=_INNER_ERROR,
         ),
         failed_test(
-            r"^\s+\d+ - (?P<test>.+) \((?:Failed|SEGFAULT|Timeout|ILLEGAL|(?:Subprocess|Child) aborted|Not Run|OTHER_FAULT)\)",
+            r"^\s+\d+ - (?P<test>.+) \((?:Failed|SEGFAULT|Timeout|ILLEGAL|(?:Subprocess|Child) aborted"
+            r"|Not Run|OTHER_FAULT)\)",
             after=0,
         ),
         summary(r"^\d+% tests passed, [1-9]"),

@@ -70,7 +70,8 @@ SCANNERS = Tool(
     Category.SECURITY,
     (
         weak_error(
-            r"^(?:Found [1-9]\d* known vulnerabilit|Total: [1-9]\d* \((?:UNKNOWN|LOW|MEDIUM|HIGH|CRITICAL): |Vulnerability #\d+: |>> Issue: \[B\d+)",
+            r"^(?:Found [1-9]\d* known vulnerabilit|Total: [1-9]\d* \((?:UNKNOWN|LOW|MEDIUM|HIGH|CRITICAL): "
+            r"|Vulnerability #\d+: |>> Issue: \[B\d+)",
             until="$^",
             after=25,
         ),

@@ -69,7 +69,8 @@ PYTEST = Tool(
             ),
         ),
         failed_test(
-            rf"^(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (?P<test>{_PYTEST_NODE}|\S+\.py)(?: - .*| *)$",
+            rf"^(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (?P<test>{_PYTEST_NODE}|\S+\.py)(?: - .*"
+            rf"| *)$",
             extent=_one_line_traceback,
             after=0,
         ),
@@ -91,7 +92,8 @@ PYTEST = Tool(
         summary(r"^=* ?\d+ (?:failed|passed.* \d+ errors?|errors?)\b.* in [\d.]+ ?s"),
         success(r"^=* ?\d+ passed(?:, \d+ (?:skipped|warnings?|xfailed|xpassed|deselected))* in [\d.]+ ?s"),
         epilogue(
-            r"^(?:ERROR: +(?:InvocationError|\S+: commands failed)| *\S+: (?:FAIL code|exit \d+ \()|  evaluation failed|nox > (?:Session|Command) .*failed)"
+            r"^(?:ERROR: +(?:InvocationError|\S+: commands failed)| *\S+: (?:FAIL code|exit \d+ \()"
+            r"|  evaluation failed|nox > (?:Session|Command) .*failed)"
         ),
     ),
     rerun=lambda test: ["pytest", test],
@@ -145,7 +147,8 @@ RUFF = Tool(
             until=r"$",
         ),
         error(
-            r"^(?:::error .*::)?\S+\.(?:pyi?|ipynb)(?::cell \d+)?:\d+:\d+: (?:[A-Z]{1,5}\d{3,4}\b|SyntaxError|invalid-syntax)"
+            r"^(?:::error .*::)?\S+\.(?:pyi?|ipynb)(?::cell \d+)?:\d+:\d+: (?:[A-Z]{1,5}\d{3,4}\b"
+            r"|SyntaxError|invalid-syntax)"
         ),
         summary(r"^(?:Found \d+ errors?(?:\.| \(\d+ fixed.*)$|\[\*\] \d+ fixable)"),
     ),
@@ -200,7 +203,8 @@ PIP = Tool(
             until=r"$",
         ),
         error(
-            r"^\s*ERROR: (?:Package '.*' requires a different|Invalid requirement|Could not open requirements|THESE PACKAGES DO NOT|.* is not a supported wheel)"
+            r"^\s*ERROR: (?:Package '.*' requires a different|Invalid requirement"
+            r"|Could not open requirements|THESE PACKAGES DO NOT|.* is not a supported wheel)"
         ),
         Rule(
             Role.ERROR,
@@ -211,10 +215,12 @@ PIP = Tool(
             message=(r"(?:fatal )?error: (?!Command|command)", r"^\s*\w+(?:Error|Exception): ", r"(?i)error"),
         ),
         summary(
-            r"^\s*(?:ERROR: )?(?:ResolutionImpossible|No matching distribution|Failed building wheel|Failed to build \w)"
+            r"^\s*(?:ERROR: )?(?:ResolutionImpossible|No matching distribution|Failed building wheel"
+            r"|Failed to build \w)"
         ),
         epilogue(
-            r"^\s*(?:error: (?:subprocess-exited|failed-wheel|metadata-generation)|× (?:Failed to build installable|Encountered error))"
+            r"^\s*(?:error: (?:subprocess-exited|failed-wheel|metadata-generation)"
+            r"|× (?:Failed to build installable|Encountered error))"
         ),
     ),
 )

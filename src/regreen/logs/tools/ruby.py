@@ -64,7 +64,8 @@ BUNDLER = Tool(
     Category.DEPENDENCY,
     (
         error(
-            r"^(?:Bundler could not find compatible|Could not find (?:gem |compatible versions|\S+ in (?:any|locally))|Your Ruby version is|\S+ requires ruby version)",
+            r"^(?:Bundler could not find compatible|Could not find (?:gem |compatible versions"
+            r"|\S+ in (?:any|locally))|Your Ruby version is|\S+ requires ruby version)",
             symptom=True,
         ),
         epilogue(r"^(?:(?:rake|rails) aborted!|Tasks: TOP|\(See full trace)"),

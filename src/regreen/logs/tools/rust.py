@@ -71,7 +71,8 @@ RUSTC = Tool(
             after=200,
         ),
         weak_error(
-            r"^error: (?:failed to (?:select a version|get `|load source|download|parse lock)|no matching package|the lock file .* needs)",
+            r"^error: (?:failed to (?:select a version|get `|load source|download|parse lock)"
+            r"|no matching package|the lock file .* needs)",
             Category.DEPENDENCY,
             symptom=True,
             until=r"error",
