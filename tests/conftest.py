@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -19,6 +21,7 @@ _SERVICE_VARIABLES = (
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path_factory):
     """No test sees the developer's credentials, data or terminal settings."""
-    for name in (*_SERVICE_VARIABLES, "NO_COLOR", "FORCE_COLOR", "COLUMNS"):
+    ours = [name for name in os.environ if name.startswith("REGREEN_")]
+    for name in (*_SERVICE_VARIABLES, *ours, "NO_COLOR", "FORCE_COLOR", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("REGREEN_HOME", str(tmp_path_factory.mktemp("home")))

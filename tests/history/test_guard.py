@@ -58,7 +58,7 @@ def history(settings):
             [["2025-02-24", 2]],
         ),
         (
-            "SELECT count() FROM jobs WHERE started_at BETWEEN '2025-03-01 13:30:00' AND now() - INTERVAL 1 DAY",
+            "SELECT count() FROM jobs WHERE started_at BETWEEN '2025-03-01 13:30:00' AND today() - 1",
             [[2]],
         ),
         (
