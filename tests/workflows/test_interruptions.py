@@ -58,10 +58,10 @@ def test_kills_at_seeded_points_change_no_row_and_leave_no_secret_on_disk(github
             assert workflows.execute("SELECT count(*) FROM workflow_status").fetchone() == (0,)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def database(request, github, monkeypatch):
-    if request.param == "postgres":
-        monkeypatch.setenv("REGREEN_DATABASE_URL", request.getfixturevalue("postgres_url"))
+@pytest.fixture
+def database(github, settings, monkeypatch):
+    """SQLite, then Postgres."""
+    monkeypatch.setenv("REGREEN_DATABASE_URL", settings.database_url or "")
 
 
 @pytest.mark.usefixtures("database")
