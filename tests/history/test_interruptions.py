@@ -138,9 +138,9 @@ def test_a_full_disk_is_a_clear_error_and_the_command_succeeds_once_there_is_roo
     )
     (tmp_path / "jobs.jsonl").write_text(json.dumps(row(1, log="noise.log")))
     regreen = f"{shlex.quote(sys.executable)} -m regreen"
-    # The sizes run out of room in the spool, and then inside the engine.
+    # The sizes run out of room in creating the schema, in the spool, and inside the engine.
     script = f"""{mount}
-        for size in 1m 2200k 50m; do
+        for size in 100k 1m 3600k 50m; do
             mount -o remount,size=$size "$REGREEN_HOME"; {regreen} ingest jobs.jsonl; echo $?
         done
         {regreen} sql --csv 'SELECT count() FROM log_lines'"""
@@ -149,12 +149,11 @@ def test_a_full_disk_is_a_clear_error_and_the_command_succeeds_once_there_is_roo
         [*private, "sh", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert done.stdout.splitlines() == [
-        "2",
-        "2",
+        *("2", "2", "2"),
         "Stored 1 job with 20,000 log lines.",
         "0",
         "count()",
         "20000",
     ]
-    assert done.stderr.count("is full") == 2
+    assert done.stderr.count("is full") == 3
     assert "Traceback" not in done.stderr

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -87,10 +88,13 @@ class Embedded:
             return bytes(session.query(sql, output).bytes())
 
     def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None:
-        with self._session(options) as session, session.send_insert(f"INSERT INTO {table}", form) as stream:
-            for chunk in data:
-                stream.append(chunk)
-            stream.finish()
+        # Not chDB's `send_insert`, which reports success when the disk had no room for the part.
+        with self.turn(), self._translating_errors(), TemporaryFile(dir=self._folder) as file:
+            file.writelines(data)
+            file.seek(0)
+            self.query(
+                f"INSERT INTO {table} FROM INFILE '/dev/fd/{file.fileno()}' FORMAT {form}", options, form
+            )
 
     def close(self) -> None:
         """Nothing is held between turns."""
@@ -118,6 +122,7 @@ class Embedded:
                 path = self._folder / name
                 if not path.exists() or path.read_text() != text:
                     path.write_text(text)
+            _remove_torn_definitions(self._folder / "data")
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise RegreenError(full_disk(self._folder)) from None
@@ -127,8 +132,18 @@ class Embedded:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (self._chdb.ChdbError, RuntimeError) as error:
+        except (self._chdb.ChdbError, RuntimeError, OSError) as error:
             raise EngineError(str(error), str(self._folder)) from None
+
+
+def _remove_torn_definitions(data: Path) -> None:
+    """A full disk can leave a new definition unfinished, and the engine then refuses to start at all.
+
+    The migration that was writing it has not been recorded, so it runs again.
+    """
+    for definition in (*data.glob("metadata/*.sql"), *data.glob("store/*/*/*.sql")):
+        if not definition.read_bytes().endswith(b"\n"):
+            definition.unlink()
 
 
 @contextmanager

@@ -41,13 +41,12 @@ CREATE TABLE IF NOT EXISTS stored_lines (
     line_no UInt32 CODEC(Delta, ZSTD(3)),
     -- 1970 where the log has no time: a Nullable column would not take these codecs as well.
     time DateTime64(3, 'UTC') CODEC(Delta, T64, ZSTD(3)),
-    line String CODEC(ZSTD(9)),
+    line String CODEC(ZSTD(9)) SETTINGS (min_compress_block_size = 8388608, max_compress_block_size = 8388608),
     INDEX by_job job_id TYPE bloom_filter(0.001) GRANULARITY 1
 ) ENGINE = MergeTree
 PARTITION BY toYYYYMM(started_at)
 ORDER BY (repository_id, workflow, job, started_at, write_id, line_no)
-SETTINGS min_compress_block_size = 8388608, max_compress_block_size = 8388608, min_bytes_for_wide_part = 0,
-    $housekeeping;
+SETTINGS min_compress_block_size = 1048576, min_bytes_for_wide_part = 0, $housekeeping;
 
 -- Takes whole blocks of text, which a materialized view splits into `stored_lines`.
 CREATE TABLE IF NOT EXISTS incoming_lines (
