@@ -41,7 +41,7 @@ def on_a_terminal(*arguments, **variables):
         [sys.executable, "-m", "regreen", *arguments], stdout=follower, env=environment, check=True
     )
     os.close(follower)
-    with open(leader, "rb", buffering=0) as screen:
+    with os.fdopen(leader, "rb", buffering=0) as screen:
         return screen.read(1 << 16).decode()
 
 
@@ -132,7 +132,8 @@ def test_a_folder_skips_what_is_not_a_log_and_says_so(tmp_path):
 
 
 def test_a_report_is_explained_without_its_flaky_tests():
-    report = """<testsuite><testcase classname="shop.CartTest" name="total"><failure message="1 != 2"/></testcase>
+    report = """<testsuite>
+    <testcase classname="shop.CartTest" name="total"><failure message="1 != 2"/></testcase>
     <testcase classname="shop.CartTest" name="sync"><flakyFailure message="late"/></testcase></testsuite>"""
     [job] = why("-", stdin=report.encode())[0]["jobs"]
     assert (job["failed_tests"], job["headline"]["text"]) == (["shop.CartTest.total"], "1 != 2")

@@ -81,7 +81,7 @@ def test_an_outage_outranks_the_errors_that_it_causes():
         "npm ERR! code ELIFECYCLE\nnpm ERR! errno 1\nnpm ERR! Failed at the shop@1.0.0 check script.",
         "make[1]: *** [Makefile:4: check] Error 1\nmake: *** [all] Error 2",
         "error Command failed with exit code 1.\ninfo Visit https://docs.example for documentation",
-        "  ✓ throws Error: out of stock\ntests/test_a.py::test_fatal_error PASSED [100%]\nok 3 - FAILED orders",
+        "  ✓ throws Error: no stock\nt.py::test_fatal_error PASSED [100%]\nok 3 - FAILED orders",
         "+ echo 'Error: cleaning up'",
         "warning: TypeError: will be raised in version 3",
     ],

@@ -65,7 +65,7 @@ def test_one_error_in_two_tests_or_files_is_two_failures():
 
 def test_the_values_under_a_stock_assertion_count():
     def signature(received):
-        log = f"  ● cart › totals\n\n    expect(received).toBe(expected)\n\n    Expected: 1\n    Received: {received}\n"
+        log = f"  ● cart › sums\n\n    expect(a).toBe(b)\n\n    Expected: 1\n    Received: {received}\n"
         return explain(log).failures[0].signature
 
     assert signature(2) == signature(2) != signature(3)

@@ -11,6 +11,7 @@ RECORDED = sorted(Path(__file__).with_name("recorded").glob("*.log"))
 
 WRAPPERS = {
     "plain": lambda text: text,
+    "padded": lambda text: text.replace("\n", "  \r\n"),
     "github": lambda text: github_log(("make check", text, 1)),
     "docker": lambda text: "".join(f"#9 1.{n:03} {line}\n" for n, line in enumerate(text.split("\n"))),
     "compose": lambda text: "".join(f"tests-1  | {line}\n" for line in text.split("\n")),

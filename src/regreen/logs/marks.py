@@ -75,7 +75,7 @@ def matching_lines(log: Log, lines: range, finder: LineFinder) -> Iterator[tuple
         for start, end in finder.spans(text):
             number += text.count(b"\n", counted, start)
             counted = start
-            yield number, text[start:end][:_LONGEST_BYTES]
+            yield number, text[start:end][:_LONGEST_BYTES].rstrip()
 
 
 def is_noise(text: str) -> bool:
@@ -85,7 +85,9 @@ def is_noise(text: str) -> bool:
 
 def any_of(patterns: list[str]) -> str:
     """One pattern for many, in which the anchored ones may follow a wrapper's prefix."""
-    plain = [re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in patterns]
+    unnamed = (re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in patterns)
+    # Rules see lines without trailing blanks, but the buffer has them.
+    plain = [re.sub(r"(?<!\\)\$(?=[|)]|$)", "[ \t]*$", pattern) for pattern in unnamed]
     anchored = "|".join(f"(?:{pattern[1:]})" for pattern in plain if pattern.startswith("^"))
     loose = (f"(?:{pattern})" for pattern in plain if not pattern.startswith("^"))
     return "|".join([f"^{PREFIX}(?:{anchored})", *loose])

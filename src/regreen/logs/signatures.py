@@ -1,6 +1,7 @@
 """A failure's identity: what stays the same when the same thing goes wrong again."""
 
 import re
+import unicodedata
 from functools import cache
 from hashlib import sha256
 
@@ -88,7 +89,9 @@ def sign(
     """A test's failure is known by the test and the message; any other by its file's name instead."""
     text = "\n".join(map(normalise, message.splitlines()))
     where = identify_test(test) if test else (file or "").rpartition("/")[2]
-    digest = sha256(f"{where}\n{text}".encode()).hexdigest()[:16]
+    digest = sha256(unicodedata.normalize("NFC", f"{where}\n{text}").encode(errors="replace")).hexdigest()[
+        :16
+    ]
     return Signature(
         digest, VERSION, generic or (not test and len(text) < 200 and not _STOCK_WORDS.sub("", text))
     )

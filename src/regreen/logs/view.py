@@ -51,7 +51,7 @@ class View:
         """A line that another container or task printed in between reads as blank."""
         if number not in self.bounds:
             return ""
-        text = self._log.line(number)[:LONGEST_TEXT]
+        text = self._log.line(number)[:LONGEST_TEXT].rstrip()
         if text.startswith("##[") and (annotation := ANNOTATED.match(text)):
             text = text[annotation.end() :]
         if not self._prefix:
