@@ -1,7 +1,7 @@
 """Finds the lines that some rule knows."""
 
 import re
-from collections import defaultdict, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -14,8 +14,8 @@ from regreen.logs.rules import Role, Rule, Tool
 from regreen.logs.tools import TOOLS
 from regreen.logs.view import LONGEST_TEXT, Stretch, View
 
-_KEPT_AT_EACH_END = 2500
-"""Per rule, so that a flood of one kind of line neither fills memory nor hides a rarer kind."""
+_FLOOD = 2500
+"""A rule that has matched this many lines is dropped from the search, which then goes on for the others."""
 
 _LONGEST_BYTES = 2 * LONGEST_TEXT
 _STRONG = 44
@@ -47,26 +47,36 @@ class Reach(Enum):
 
 def find_marks(stretch: Stretch, searches: Iterable[tuple[Reach, range]]) -> list[Mark]:
     """The marks in log order, apart from those in the echo of a step's script."""
-    heads: dict[Rule, list[Mark]] = defaultdict(list)
-    tails: dict[Rule, deque[Mark]] = defaultdict(lambda: deque(maxlen=_KEPT_AT_EACH_END))
-    log = stretch.log
+    by_line: dict[int, Mark] = {}
     for reach, lines in searches:
-        for number, line in matching_lines(log, lines, _finder(reach)):
-            for reading in _readings(line):
+        for number, readings in _search(stretch.log, reach, lines):
+            for reading in readings:
                 rule = reading[0]
-                if rule.followed_by and not View(stretch, reading[2]).number_of(
+                if not rule.followed_by or View(stretch, reading[2]).number_of(
                     rule.followed_by, range(number + 1, number + 1 + rule.reach)
                 ):
-                    continue
-                head = heads[rule]
-                (head if len(head) < _KEPT_AT_EACH_END else tails[rule]).append(Mark(number, *reading))
-                break
-    by_line = {mark.line: mark for kept in (*heads.values(), *tails.values()) for mark in kept}
-    for echo in log.layout.echoes:
+                    by_line[number] = Mark(number, *reading)
+                    break
+    for echo in stretch.log.layout.echoes:
         if echo.start in stretch.bounds:
-            for number in by_line.keys() & echo:
-                del by_line[number]
+            for number in echo:
+                by_line.pop(number, None)
     return [by_line[number] for number in sorted(by_line)]
+
+
+def _search(log: Log, reach: Reach, lines: range) -> Iterator[tuple[int, list[_Reading]]]:
+    sought = _sought(reach)
+    counts: Counter[tuple[int, ...]] = Counter()
+    while lines and sought:
+        for number, line in matching_lines(log, lines, _finder(sought)):
+            indexes, readings = _read(line)
+            yield number, readings
+            counts[indexes] += 1
+            if counts[indexes] == _FLOOD and sought.intersection(indexes):
+                sought, lines = sought.difference(indexes), range(number + 1, lines.stop)
+                break
+        else:
+            return
 
 
 def matching_lines(log: Log, lines: range, finder: LineFinder) -> Iterator[tuple[int, bytes]]:
@@ -90,12 +100,12 @@ def any_of(patterns: list[str]) -> str:
     plain = [re.sub(r"(?<!\\)\$(?=[|)]|$)", "[ \t]*$", pattern) for pattern in unnamed]
     anchored = "|".join(f"(?:{pattern[1:]})" for pattern in plain if pattern.startswith("^"))
     loose = (f"(?:{pattern})" for pattern in plain if not pattern.startswith("^"))
-    return "|".join([f"^{PREFIX}(?:{anchored})", *loose])
+    return "|".join([f"^{PREFIX}(?:{anchored})", *loose] if anchored else loose)
 
 
 @lru_cache(maxsize=4096)
-def _readings(line: bytes) -> list[_Reading]:
-    """What the line may mean, best first. Only a rule that depends on later lines has others after it."""
+def _read(line: bytes) -> tuple[tuple[int, ...], list[_Reading]]:
+    """The rules that match, and what the line may mean, best first: a rule may yet fail on the next lines."""
     text = line.decode(errors="ignore")[:LONGEST_TEXT]
     matches = _patterns().matches
     wrapper, doubtful = split_prefixes(text)
@@ -108,7 +118,7 @@ def _readings(line: bytes) -> list[_Reading]:
         found = inner | found | (tests if doubtful.endswith(": ") else {})
     holding = (i for i in found if not (unless := _RULES[i][0].unless) or not re.search(unless, text))
     ranked, trouble = _rank(tuple(holding))
-    return [(*_RULES[index], found[index], text[len(found[index]) :], trouble) for index in ranked]
+    return tuple(found), [(*_RULES[i], found[i], text[len(found[i]) :], trouble) for i in ranked]
 
 
 @lru_cache(maxsize=4096)
@@ -130,8 +140,13 @@ def _reach(rule: Rule, tool: Tool) -> Reach | None:
 
 
 @cache
-def _finder(reach: Reach) -> LineFinder:
-    return LineFinder(any_of([rule.pattern for rule, tool in _RULES if _reach(rule, tool) is reach]))
+def _sought(reach: Reach) -> frozenset[int]:
+    return frozenset(index for index, (rule, tool) in enumerate(_RULES) if _reach(rule, tool) is reach)
+
+
+@lru_cache(maxsize=8)
+def _finder(indexes: frozenset[int]) -> LineFinder:
+    return LineFinder(any_of([_RULES[index][0].pattern for index in sorted(indexes)]))
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from regreen.logs.matching import LineFinder, compile_linear
+from regreen.logs.matching import LineFinder, PatternSet, compile_linear
 
 MARKER = b"[REDACTED]"
 
@@ -112,9 +112,8 @@ def redact(text: str) -> str:
 
 
 def _redact_line(line: bytes) -> bytes:
-    for secret in map(_compiled, _SECRETS):
-        if secret.search(line):
-            line = secret.sub(_mask, line)
+    for index in sorted(_which().matches(line)):
+        line = _compiled(_SECRETS[index]).sub(_mask, line)
     return line
 
 
@@ -133,3 +132,8 @@ _compiled = cache(compile_linear)
 def _candidates() -> LineFinder:
     # Each `.*` would double the automaton's states, so those patterns are found by what comes before it.
     return LineFinder("|".join(pattern.partition(".*")[0].removesuffix("(") for pattern in _SECRETS))
+
+
+@cache
+def _which() -> PatternSet:
+    return PatternSet(_SECRETS)

@@ -37,7 +37,8 @@ class LayoutReader:
         return folds.sub(b"", text) if folds else text
 
     def name_step(self, line: int, name: str) -> None:
-        self._named.append((line, name))
+        if len(self._named) < _MARKERS_KEPT_AT_EACH_END:
+            self._named.append((line, name))
 
     def scan(self, text: bytes, first_line: int) -> None:
         text = b"\n" + text

@@ -14,6 +14,7 @@ MARKERS = (
     r"|Error: (?:Process completed|The operation was cancel)"
 )
 
+_MOST_FAILED_STEPS = 20
 _HARD_FAILURE = re.compile(
     r"(?:##\[error\]|Error: )(?:Process completed with exit code|The operation was cancel"
     r"|The action .*timed out"
@@ -107,7 +108,7 @@ def _failures(errors: list[Marker], echoes: list[range], scripts: set[int]) -> l
 def _suspects(
     steps: Sequence[Step], failures: list[Marker], echoes: list[range], first_line: int
 ) -> tuple[range, ...]:
-    failed = [step for step in steps if step.failed]
+    failed = [step for step in steps if step.failed][:_MOST_FAILED_STEPS]
     if failures and (not steps or failures[0][0] < steps[0].first_line):
         last = max(number for number, _ in failures if not steps or number < steps[0].first_line)
         return (range(first_line, last + 1),)
