@@ -24,7 +24,7 @@ Answer = tuple[list[int], int | None]
 
 
 def first_job(label: dict, baseline: Path | None = None) -> Diagnosis | None:
-    with green_log(baseline and str(baseline)) as familiar:
+    with green_log(baseline and str(baseline), lambda _: None) as familiar:
         return next(iter(explain_target(str(label["log"]), familiar=familiar).jobs), None)
 
 

@@ -60,6 +60,12 @@ def test_infrastructure_is_recognised(line, outage):
         f"{FAILED_TEST}\ncurl: (6) Could not resolve host: coverage.example",
         "curl: (56) Connection reset by peer\nsecond try worked\nKeyError: 'plum'",
         "WARNING: Retrying (Retry(total=4)) after connection broken by 'X'\nError: the manifest is invalid",
+        'diff --git a/errors.go b/errors.go\n+\tErrDown = errors.New("503 Service Unavailable")',
+        "curl: (6) Could not resolve host: a.example\nprotoc is there\nGenerated files are out of date.",
+        "No changelog entry\n+ exit 1\n+ notify\ncurl: (22) The requested URL returned error: 503",
+        "curl: (6) Could not resolve host: Bearer",
+        "Expected 'rate limit exceeded', but got nothing",
+        "SocketError: Connection reset by peer\n1 of 40 tests failed",
         "Error: Timeout of 2000ms exceeded",
         "✓ handles No space left on device\n✓ retries on ECONNRESET\nthe totals differ",
     ],
@@ -118,6 +124,65 @@ def test_a_failed_test_is_found_amid_a_flood_of_other_errors():
 def test_each_error_of_a_checker_is_a_failure_of_its_own():
     failures = failing("a.py:1:1: F401 `os` imported but unused\nb.py:9:5: F821 Undefined name `x`").failures
     assert [(failure.file, failure.line) for failure in failures] == [("a.py", 1), ("b.py", 9)]
+
+
+@pytest.mark.parametrize(
+    ("output", "test", "headline"),
+    [
+        (
+            "=== FAIL: shop TestSum/neg (0.0s)\n    a_test.go:9:\n"
+            "    \tError: \tNot equal\n=== FAIL: shop TestSum (0s)",
+            "shop.TestSum/neg",
+            "Not equal",
+        ),
+        (
+            '{"Action":"output","Package":"shop","Test":"TestSum","Output":"    a_test.go:9: got 3"}\n'
+            '{"Action":"fail","Package":"shop","Test":"TestSum","Elapsed":0}',
+            "shop.TestSum",
+            "got 3",
+        ),
+        (
+            "=== FAILURES ===\n___ test_a ___\nE   assert 1\n"
+            "=== PASSES ===\n___ test_b ___\nFAILED t.py::test_a",
+            "t.py::test_a",
+            "assert 1",
+        ),
+        (
+            "___ t.py ___\nworker 'gw1' crashed while running 't.py::test_a'\nFAILED t.py::test_a",
+            "t.py::test_a",
+            "crashed",
+        ),
+        ("1) Cart adds\n  Message:\n    Expected 3 to equal 4.", "Cart adds", "Expected 3"),
+        ("adds => ./a_test.ts:4:6\nerror: AssertionError: not equal", "adds", "not equal"),
+        ("00:02 +3 -1: Cart total [E]\n  Expected: <4>\n    Actual: <3>", "Cart total", "Expected: <4>"),
+        (
+            "  Failed Shop.CartTests.Sums(n: 2) [14 ms]\n  Error Message:\n   Assert.Equal() Failure",
+            "Shop.CartTests.Sums(n: 2)",
+            "Assert.Equal",
+        ),
+        (
+            "[ERROR] shop.CartTest.sums -- Time elapsed: 0.1 s <<< FAILURE!\nAssertionFailedError: 3",
+            "shop.CartTest.sums",
+            "AssertionFailedError",
+        ),
+        (
+            "  1) test sums (CartTest)\n     test/cart_test.exs:4\n     Assertion with == failed",
+            "test sums (CartTest)",
+            "Assertion with",
+        ),
+    ],
+)
+def test_forms_without_a_recording_name_their_test_and_its_error(output, test, headline):
+    diagnosis = failing(output)
+    assert diagnosis.failed_tests == [test]
+    assert headline in diagnosis.headline.text
+
+
+def test_a_strict_build_points_to_its_warning():
+    output = (
+        "docs/use.rst:42: WARNING: undefined label\nwriting\n1 warning (with warnings treated as errors)."
+    )
+    assert [(failure.file, failure.line) for failure in failing(output).failures] == [("docs/use.rst", 42)]
 
 
 def test_interleaved_tasks_do_not_mix():

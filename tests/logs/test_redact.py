@@ -36,6 +36,14 @@ SECRETS = [
     "api_key = '{}'",
     "x-api-key: {}",
     "deploy --token {}",
+    '-H "PRIVATE-TOKEN: {}"',
+    "Server=db;Pwd={};",
+    "<password>{}</password>",
+    '{{"auth": "{}"}}',
+    "mysql -uroot -p{} shop",
+    "sshpass -p {} ssh host",
+    "root:{}@tcp(db:3306)/shop",
+    "echo {} | docker login --password-stdin",
     "docker login -u me -p {}",
     "curl -s -u me:{} https://a.example",
     BEGIN + r"\n{}\n" + END,
@@ -55,6 +63,8 @@ HARMLESS = [
     "password = get_password(user)",
     "FAILED tests/test_token.py::test_token_expires - assert 1 == 2",
     "git@git.example:shop/shop.git https://git.example:8443/a@b",
+    "test first_party_outweighs_all_the_other_sources ... ok",
+    "def check(credentials: HTTPBasicCredentials = None):",
     "task-runner-for-the-long-integration-suite",
 ]
 

@@ -35,7 +35,7 @@ def why(
         hint = " To read standard input: regreen why -" if not sys.stdin.isatty() else ""
         raise RegreenError(f"name a log to explain, as in: regreen why job.log.{hint}")
     unread = False
-    with green_log(baseline) as familiar:
+    with green_log(baseline, warn) as familiar:
         for index, target in enumerate(targets):
             try:
                 explanation = explain_target(target, lines=lines or DEFAULT_LINES, familiar=familiar)

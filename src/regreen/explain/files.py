@@ -1,6 +1,6 @@
 """Explains the logs and test reports in one target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO
@@ -51,7 +51,7 @@ def explain_target(
 
 
 @contextmanager
-def green_log(target: str | None) -> Iterator[Familiar | None]:
+def green_log(target: str | None, warn: Callable[[str], None]) -> Iterator[Familiar | None]:
     """Opens a passing run, in any form that a red one may take, as a baseline."""
     if target is None:
         yield None
@@ -61,6 +61,8 @@ def green_log(target: str | None) -> Iterator[Familiar | None]:
             for item in read_target(target, []):
                 if isinstance(item, Source):
                     raise RegreenError("it is a test report, and a baseline must be a log")
+                if item.layout.ending is Ending.FAILED:
+                    warn(f"the baseline's job {item.name} failed, so its errors are discounted too")
                 for block in item.blocks():
                     green.append(block.text)
         except RegreenError as error:

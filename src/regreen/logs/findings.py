@@ -22,8 +22,9 @@ _CONTINUES = re.compile(
 _TRACEBACK = re.compile(r"\s*Traceback \(most recent call")
 _VALUES = re.compile(
     r"\s*(?:E +)?(?:(?i:expected|received|actual|left|right|got|want|but was|but got)\b.{0,20}?:"
-    r"|[-+] ?[^-+\s])"
+    r"|[-+] ?[^-+\s]|│ +[A-Za-z])"
 )
+_ONLY_ANNOUNCES = re.compile(r"(?:: error:(?: \[[\w-]+\])?|^AggregateError:|^\W*(?:Error|ERROR|error):)$")
 _STEP_MARKER = re.compile(r"##\[|Process completed with exit code|The command \"")
 
 
@@ -51,14 +52,21 @@ class Finding:
 
     @cached_property
     def headline(self) -> Line:
+        number, text = self._message_line()
+        if _ONLY_ANNOUNCES.search(text):
+            below = next((line for line in self.lines if line[0] > number), None)
+            if below and not _CONTINUES.match(below[1]) and any(map(str.isalpha, below[1])):
+                number, text = below
+        return Line(number, text.strip())
+
+    def _message_line(self) -> tuple[int, str]:
         for pattern in self.mark.rule.message:
             announces = pattern.endswith(NEXT_LINE)
             search = re.compile(pattern.removesuffix(NEXT_LINE)).search
             for index, (number, text) in enumerate(self.lines[: len(self.lines) - announces]):
                 if (announces or number != self.mark.line) and search(text):
-                    number, text = self.lines[index + announces]
-                    return Line(number, text.strip())
-        return Line(self.mark.line, self.mark.text.strip())
+                    return self.lines[index + announces]
+        return self.mark.line, self.mark.text
 
     @property
     def message(self) -> str:
@@ -66,7 +74,7 @@ class Finding:
         below = [text for number, text in self.lines if number > (self.headline.number or 0)][:12]
         unfinished = self.headline.text.endswith(":")
         values = [
-            text.strip() for at, text in enumerate(below) if _VALUES.match(text) or (unfinished and not at)
+            text.strip() for at, text in enumerate(below) if _VALUES.match(text) or (unfinished and at < 3)
         ][:6]
         return "\n".join([self.headline.text, *values])
 

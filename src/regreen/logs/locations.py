@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable
 
-_PATH = r"(?:[A-Za-z]:)?[\w@~./\\+\[\]-]*[\w\]]\.[A-Za-z][A-Za-z+]{0,6}"
+_PATH = r"(?!\[)(?:[A-Za-z]:)?[\w@~./\\+\[\]-]*[\w\]]\.[A-Za-z][A-Za-z+]{0,6}"
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _PLACE = re.compile(
-    rf"(?:^|(?<=[\s('\"=])|(?<=::)|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line )(\d+)(?![\dx]"
+    rf"(?:^|(?<=[\s('\"=\[])|(?<=/\./)|(?<=::)|(?<=file://))({_PATH})(?::line |:\[|:|\(| line |, line "
+    rf"| (?=\d+:\d))(\d+)(?![\dx]"
     rf"|\.\d)"
 )
 _LIBRARY = re.compile(
     r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen "
     r"|/usr/(?:local/)?(?:lib|share|include|go)/"
-    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|_testmain\.go|\binternal/(?:process|modules|timers)"
+    r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|\b(?:_testmain|testing)\.go"
+    r"|\binternal/(?:process|modules|timers)"
     r"|\bat (?:[\w.@/]*/)?(?:javax?|jdk|sun|scala|kotlin|junit"
     r"|org\.(?:junit|opentest4j|assertj|hamcrest|testng"
     r"|gradle|mockito|spockframework|apache\.maven)|System|Microsoft|Xunit|NUnit)\."

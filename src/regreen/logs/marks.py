@@ -131,7 +131,10 @@ def _rank(indexes: tuple[int, ...]) -> tuple[list[int], Rule | None]:
 
 
 def _reach(rule: Rule, tool: Tool) -> Reach | None:
-    if rule.role in (Role.TEST, Role.RECOVERED, Role.ERROR, Role.SUCCESS) or rule.strength >= _FINAL:
+    if (
+        rule.role in (Role.TEST, Role.RECOVERED, Role.ERROR, Role.SUCCESS, Role.SECTION)
+        or rule.strength >= _FINAL
+    ):
         return Reach.EXACT
     if rule.role is Role.SUMMARY and tool.name and rule.pattern.startswith("^"):
         return Reach.EXACT

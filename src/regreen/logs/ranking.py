@@ -1,6 +1,5 @@
 """Decides which of a failing step's errors is the cause."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log2
@@ -11,6 +10,7 @@ from regreen.logs.findings import Finding
 from regreen.logs.last_words import last_words
 from regreen.logs.log import Log
 from regreen.logs.marks import Mark, Reach, find_marks
+from regreen.logs.outages import OUTAGE_REACH, demote_outlived, outage_behind
 from regreen.logs.rules import Role
 from regreen.logs.view import Stretch
 
@@ -23,14 +23,7 @@ _ENDING = 200
 _SETTLED = 50
 _SAME_BURST = 12
 _SAME_RUN = 400
-_OUTAGE_REACH = 30
 _WORDY = 400
-_PASSING_OUTAGES = ("network", "rate limit")
-_ABOUT_A_TRANSFER = re.compile(
-    r"(?i)fetch|download|connect|request|pull|push|clon|resol[vu]|install|access|http|url|retriev|upload"
-    r"|registry"
-    r"|socket|network|time.?d? ?out|transfer|retries|attempts|remote|index-pack|\bget\b|\btar\b|gzip|EOF"
-)
 
 
 @dataclass(eq=False)
@@ -83,7 +76,7 @@ def examine(log: Log, bounds: range, familiar: Familiar | None = None) -> Scene:
 def _is_settled(scene: Scene, cause: Mark, ending: range) -> bool:
     if scene.is_certain and not cause.rule.symptom:
         return True
-    return scene.score >= _SETTLED and cause.line > ending.start + _OUTAGE_REACH
+    return scene.score >= _SETTLED and cause.line > ending.start + OUTAGE_REACH
 
 
 def _merged(some: list[Mark], others: list[Mark]) -> list[Mark]:
@@ -98,10 +91,13 @@ def _rank(stretch: Stretch, marks: list[Mark], familiar: Familiar | None) -> Sce
         texts = {mark: stretch.log.line(mark.line) for mark in alarming}
         usual = set(familiar(set(texts.values())))
         marks = [mark for mark in marks if texts.get(mark) not in usual]
-    tests, excused = failed_tests(Finding(stretch, mark) for mark in marks if mark.rule.role >= Role.TEST)
+    tests, excused = failed_tests(
+        Finding(stretch, mark) for mark in marks if mark.rule.role in (Role.TEST, Role.RECOVERED)
+    )
     retried = {number for mention in excused for number, _ in mention.lines}
     named = {mention.mark for test in tests for mention in test.mentions}
     marks = [m for m in marks if m in named or (m.rule.role < Role.TEST and m.line not in retried)]
+    marks = marks if tests else demote_outlived(marks)
     scene = Scene(stretch, marks, _scores(marks, stretch.bounds), tests)
     scene.cause = _cause(scene, familiar)
     return scene
@@ -112,7 +108,7 @@ def _scores(marks: Sequence[Mark], bounds: range) -> dict[Mark, float]:
     end = next((m.line for m in reversed(marks) if m.rule.role is Role.EPILOGUE), bounds.stop)
     end = end if bounds.stop - end < 200 else bounds.stop
     finished_well: set[str] = set()
-    failed_otherwise = counted_failures = False
+    counted_failures = False
     for mark in reversed(marks):
         role, strength = mark.rule.role, mark.rule.strength
         source = mark.prefix if mark.prefix.endswith(": ") else ""
@@ -124,14 +120,12 @@ def _scores(marks: Sequence[Mark], bounds: range) -> dict[Mark, float]:
         lasting = role is Role.ERROR or mark.rule.outage == "disk" or (counted_failures and role is Role.CLUE)
         distance = abs(end - mark.line)
         fade = 3 * log2(1 + distance / 60) if lasting else 7 * log2(1 + distance / 25)
-        survived = source in finished_well or (failed_otherwise and mark.rule.outage in _PASSING_OUTAGES)
+        survived = source in finished_well
         is_dump = role is Role.CLUE and len(mark.text) > _WORDY
         scores[mark] = (
             strength if role is Role.TEST else strength - fade - _SURVIVED * survived - 10 * is_dump
         )
         counted_failures |= role is Role.SUMMARY
-        if not failed_otherwise and strength > 45 and not (mark.outage or mark.rule.symptom):
-            failed_otherwise = not _ABOUT_A_TRANSFER.search(mark.text)
     return scores
 
 
@@ -144,8 +138,9 @@ def _cause(scene: Scene, familiar: Familiar | None) -> Finding | None:
         return scene.finding(guess)
     if not scene.scores:
         return None
-    best = _first_of_its_kind(scene, max(scene.scores, key=scene.scores.__getitem__))
-    return scene.finding(_outage_behind(scene, best) or best)
+    best = scene.finding(_first_of_its_kind(scene, max(scene.scores, key=scene.scores.__getitem__)))
+    outage = outage_behind(best, scene.marks)
+    return scene.finding(outage) if outage else best
 
 
 def _first_of_its_kind(scene: Scene, best: Mark) -> Mark:
@@ -166,21 +161,3 @@ def _first_of_its_kind(scene: Scene, best: Mark) -> Mark:
         ):
             first = mark
     return first
-
-
-def _outage_behind(scene: Scene, cause: Mark) -> Mark | None:
-    """A package that cannot be found just after a failed connection is the network's doing."""
-    rule = cause.rule
-    if cause.outage:
-        return None
-    last = scene.finding(cause).lines[-1][0]
-    vague = rule.symptom or rule.role in (Role.EPILOGUE, Role.SUMMARY)
-    for mark in scene.marks:
-        if not mark.outage or not cause.line - _OUTAGE_REACH <= mark.line <= last:
-            continue
-        if mark.rule.role is Role.WARNING:
-            if rule.symptom:
-                return mark
-        elif vague or mark.rule.outage == "disk" or (mark.line > cause.line and rule.role is Role.CLUE):
-            return mark
-    return None

@@ -9,7 +9,7 @@ from regreen.logs.matching import LineFinder, PatternSet, compile_linear
 MARKER = b"[REDACTED]"
 
 _ISSUED_TOKENS = (
-    r"gh[pousr]_[A-Za-z0-9][\w.-]{19,}",
+    r"\bgh[pousr]_[A-Za-z0-9][\w.-]{19,}|gh[pousr]_[A-Za-z0-9]{36,}",
     r"github_pat_\w{20,}",
     r"gl(?:pat|rt|dt|cbt|ptt|ft|oas|soat|imt|agent)-[\w.-]{20,}",
     r"x(?:ox[abeprs]|app)-\d[\w-]{10,}",
@@ -20,11 +20,12 @@ _ISSUED_TOKENS = (
     r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
     r"\b(?:npm|hf|whsec|bkua|bkct|sq[pua]|shpat|dop_v1|pscale_tkn|lin_api)_[A-Za-z0-9]{30,}",
     r"(?:pypi-AgE|dckr_pat_|CCIPAT_|sntry[su]_|GOCSPX-|AGE-SECRET-KEY-|\bhv[sb]\.)[\w+/=-]{20,}",
+    r"\boy2[a-z0-9A-Z]{40,}|bot\d{8,10}:[\w-]{30,}",
     r"\bSG\.[\w-]{16,}\.[\w-]{16,}",
     r"eyJ[\w-]{8,}\.[\w-]{3,}\.[\w.-]*",
 )
 _NAME = (
-    r"(?i:pass(?:word|wd|phrase)|secret|token|credentials?|[_-](?:pwd|pass|auth)|secret_key_base"
+    r"(?i:pass(?:word|wd|phrase)|secret|token|credentials?|[_;-]pwd|[_-](?:pass|auth)|\.login|secret_key_base"
     r"|(?:api|access|secret|private|signing|encryption|licen[cs]e|account|master|deploy|app|ssh)[_-]?key)"
 )
 _UPPER_NAME = (
@@ -32,6 +33,8 @@ _UPPER_NAME = (
 )
 # A value that starts with one of * $ [ < { is a mask, a variable or a placeholder.
 _VALUE = r"""[^\s"'*$\[<{(=:,;&\\][^\s"',;&\\]"""
+
+_WORD = r"""[^\s"',;&\\<]"""
 
 # The one group of each pattern is the secret.
 _SECRETS = (
@@ -49,15 +52,20 @@ _SECRETS = (
     rf"""{_NAME}\\?["']? ?(?:=|:|=>) ?\\?"([^"*$\[<{{ \\][^"\\]{{3,}})""",
     rf"""{_NAME}["']? ?(?:=|:|=>) ?'([^'*$\[<{{ ][^']{{3,}})""",
     rf"(?:{_UPPER_NAME}|(?:^|[_-]|  )password)(?:: +| = )({_VALUE}{{3,}})(?: *$|[,;])",
-    rf"{_NAME}(?:: +| = )([\w+/=.~-]{{16,}})(?:$|[\s,;])",
-    rf"(?:--(?:password|token|(?:api|access|auth)-(?:key|token)|client-secret)) (\w{_VALUE}{{3,}})",
-    rf" login .*-p (\w{_VALUE}{{3,}})",
+    rf"{_NAME}(?:: +| = )([\w+/=.~-]{{16,}})(?:$|[\s,;\"'])",
+    rf"(?:--?(?:password|passphrase|storepass|keypass|token|(?:api|access|auth)-(?:key|token)|client-secret) "
+    rf"|aws_secret_access_key |-pass(?:in|out) pass:|<password>|\"auth\": ?\""
+    rf"|\bcargo login )(\w{_WORD}{{3,}})",
+    rf"(?: login|sshpass|-keychain|redis-cli|signtool) .*?(?:-p|-a|/p|password) (\w{_WORD}{{3,}})",
+    rf"\bmysql .*?-p(\w{_WORD}{{3,}})",
+    r"(?:jdbc:oracle:\w+:\w+/|\w:)([^\s:@/]+)@(?:tcp\(|\w+:1521)",
+    r"""\becho ["']?([\w.+/=-]{8,})["']? \| [\w -]+--password-stdin""",
     r"""\bcurl .*(?:-u|--user) ["']?[^\s:]+:([^\s"'*$][^\s"']+)""",
     r"-----BEGIN [A-Z0-9 ]+-----(.*?[A-Za-z0-9+/]{16}.*?)(?:-----END|$)",
 )
 _NOT_SECRET = re.compile(
     rb"(?i:true|false|none|null|undefined|write|read|required|optional|string|option|flag|argument|\[REDACTED\].*)\)?"
-    rb"|[A-Za-z_][\w.]*\(.*|(?:self|os|process|secrets|settings|config|env)\.[\w.\[]+\)?"
+    rb"|[A-Z][A-Za-z]+(?:Credentials|Token|Key|Secret)|[A-Za-z_][\w.]*\(.*|(?:self|os|process|secrets|settings|config|env)\.[\w.\[]+\)?"
 )
 # Whatever a tool puts before each line, a PEM body line ends in base64 that is long or stands alone.
 _PEM_BODY = (

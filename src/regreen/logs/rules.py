@@ -35,6 +35,8 @@ class Role(IntEnum):
     TEST = 9
     RECOVERED = 10
     """Names a test that failed and then passed on a retry."""
+    SECTION = 11
+    """A heading that other rules look up."""
 
 
 Namer = Callable[[re.Match[str], View, int], str | None]
@@ -92,6 +94,7 @@ warning = partial(Rule, Role.WARNING, 0)
 success = partial(Rule, Role.SUCCESS, 0)
 noise = partial(Rule, Role.NOISE, 0)
 recovered = partial(Rule, Role.RECOVERED, 0)
+section = partial(Rule, Role.SECTION, 0)
 clue = partial(Rule, Role.CLUE)
 
 NEXT_LINE = r"\n"

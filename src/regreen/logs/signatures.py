@@ -51,7 +51,8 @@ _VOLATILE = (
         "<n>",
     ),
     (
-        r"(?i)(?:line|col|port|id|process|worker|thread|routine|attempt|seed|job|run|gw)\w{0,3}[ =:#(-]*\d",
+        r"(?i)(?:line|col|port|id|process|worker|thread|routine|attempt|seed|job|run|gw|agent|runner"
+        r"|node)\w{0,3}[ =:#(-]*\d",
         r"(?i)\b(lines?|col|column|port|pid|process|id|worker|thread|goroutine|attempt|seed|job|run"
         r"|gw)([ =:#(-]*)\d+",
         r"\1\2<n>",

@@ -23,13 +23,13 @@ class Stretch:
     def set_landmarks(self, landmarks: list[tuple[int, str]]) -> None:
         self._landmarks, self._matches = landmarks, {}
 
-    def landmark(self, pattern: str, after: int) -> re.Match[str] | None:
-        """The next known line that matches, however far away it is."""
+    def landmark(self, pattern: str, line: int, *, above: bool = False) -> re.Match[str] | None:
+        """The nearest known line below, or above, that matches, however far away it is."""
         if (found := self._matches.get(pattern)) is None:
             search = re.compile(pattern).search
             found = self._matches[pattern] = [(n, m) for n, text in self._landmarks if (m := search(text))]
-        index = bisect_right(found, after, key=lambda entry: entry[0])
-        return found[index][1] if index < len(found) else None
+        index = bisect_right(found, line, key=lambda entry: entry[0]) - above
+        return found[index][1] if 0 <= index < len(found) else None
 
 
 class View:

@@ -35,4 +35,6 @@ def _where_to_look(diagnosis: Diagnosis) -> str:
         return f"Start at {first.file}{f':{first.line}' if first.line else ''}."
     if first and first.test:
         return f"Run {first.test} yourself."
-    return "Run the failing step yourself, and mend the error shown."
+    if first and first.log_line:
+        return f"Start with the error on line {first.log_line} of the log."
+    return "Start with the error shown."

@@ -10,6 +10,7 @@ from regreen.logs.tools import (
     javascript_tests,
     jvm,
     native,
+    other_tests,
     others,
     php,
     python,
@@ -29,6 +30,7 @@ _MODULES = (
     ruby,
     php,
     containers,
+    other_tests,
     others,
     native,
 )

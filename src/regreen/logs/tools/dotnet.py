@@ -19,7 +19,7 @@ DOTNET = Tool(
             after=80,
             message=(r"^\s*Error Message:\n",),
         ),
-        failed_test(r"^\s*failed (?P<test>(?:\w+\.)+\w.*) \([\dms ]+s\)$", message=(r"\S",)),
+        failed_test(r"^\s*failed (?P<test>[A-Z]\w*(?:\.\w+)*(?:\(.*\))?) \([\dms ]+s\)$", message=(r"\S",)),
         failed_test(r"^\s*(?:\[xUnit\.net [\d:.]+\] +)?(?P<test>(?:\w+\.)+\w.*) \[FAIL\]$"),
         error(r" error NU\d{4}: ", Category.DEPENDENCY, symptom=True),
         error(

@@ -20,7 +20,8 @@ _CLUES = (
         r"|authentication (?:failed|required)"
         r"|permission (?:to \S+ )?denied|access (?:is )?denied|\bunauthorized\b|\b403:? forbidden"
         r"|could not load credentials"
-        r"|unable to locate credentials|insufficient (?:permission|scope)|could not read username"
+        r"|unable to locate credentials|insufficient (?:permission|scope)|not authorized to"
+        r"|password required|no \w+ token specified|could not read username"
         r"|(?:key|token) (?:is|has) (?:invalid|expired))|\bENEEDAUTH\b",
         Category.CONFIG,
         advice=_SETTING,
@@ -104,13 +105,14 @@ _COUNTS = (
         r"|failures?|failing)(?:[,.!)]|$| \(| in )"
         r"|\b(?:failed|failures|failed tests?): +[1-9]\d*(?:[, ]|$)"
         r"|\bfound [1-9]\d* (?:errors?|failures?|problems?|issues?)\W*$"
-        r"|\bfailed [1-9]\d*/\d+ )",
+        r"|\bfailed [1-9]\d*/\d+ |\b[1-9]\d* errors?$)",
     ),
 )
 
 _EPILOGUES = (
+    epilogue(r"^\++ exit [1-9]"),
     epilogue(
-        r"(?:\" exited with \d+\.$|Failing due to -Werror|Command failed with status|Execution halted$"
+        r"(?:\" exited with \d+\.$|Command failed with status|Execution halted$"
         r"|\S: exit status \d+$|Leaving directory|Non-zero exit status: )"
     ),
     epilogue(
@@ -136,7 +138,8 @@ _EPILOGUES = (
 _NOISE = (
     noise(
         r"^(?:\++ ?[\w\[:./'(]\S* |\$ \S|\[command\]|##\[(?:group|debug|command|notice|start-action"
-        r"|end-action)|> \S+@\S+ )"
+        r"|end-action)|> \S+@\S+ )",
+        unless=r"^\++ exit [1-9]",
     ),
     noise(
         r"^\s*(?:(?:then |else |\|\| )?(?:echo|printf) |raise |throw |except\b|catch\b|if |elif |def "

@@ -10,8 +10,8 @@ _PACKAGE_RESULT = r"^FAIL\s+(\S+)\s"
 _FAILED = r"^(?P<margin> *)--- FAIL: (?P<test>\S+)"
 _GO_FILE = r"(?:vet: )?\S+\.go:\d+(?::\d+)?: "
 _MESSAGE = (
-    r"^panic: ",
-    r"^\s+Error: +\S",
+    r"^(?:panic: |WARNING: DATA RACE)",
+    r"^\s+Error:\s+\S",
     r"(?i)^\s+\S+\.go:\d+: .*(?:want|expect|got|error|fail)",
     r"^\s+\S+\.go:\d+: \S",
     r"^\s+(?!---)\S",
@@ -36,18 +36,30 @@ def _output(view: View, line: int) -> range | None:
     below = view.text(line + 1)
     if below.startswith("panic: "):
         return range(line, view.number_of(r"^(?:FAIL|exit status)", range(line + 1, line + 60)) or line + 60)
+    if "race detected during" in below:
+        race = view.number_of(r"^WARNING: DATA RACE", range(line - 1, line - 200, -1))
+        return range(race or line, line + 2)
     if re.match(r"\s+(?!--- )\S", below):
         return None
-    heading = rf"^=== (?:RUN|CONT|NAME) +{re.escape(view.text(line).split()[2])}$"
-    start = (
-        view.number_of(heading, range(line - 1, line - 1500, -1)) if view.text(line).count(" ") > 1 else None
-    )
+    test = view.text(line).partition("FAIL: ")[2].partition(" ")[0]
+    start = view.number_of(rf"^=== (?:RUN|CONT|NAME) +{re.escape(test)}$", range(line - 1, line - 1500, -1))
     if start is None:
         return range(line, line + 1)
-    return range(
-        start + 1,
-        view.number_of(r"^=== (?:RUN|CONT|NAME|PAUSE)|^ *--- [A-Z]+: ", range(start + 1, line)) or line,
-    )
+    return range(start + 1, view.number_of(r"^=== [A-Z]+ |^ *--- [A-Z]+: ", range(start + 1, line)) or line)
+
+
+def _listed_name(match: re.Match[str], view: View, line: int) -> str | None:
+    """gotestsum and `-json` give subtests before their parent."""
+    earlier = view.landmark(match.re.pattern, line - 1, above=True)
+    if earlier and earlier["test"].startswith(match["test"] + "/"):
+        return None
+    return f"{match['package']}.{match['test']}".lstrip(".")
+
+
+def _json_output(view: View, line: int) -> range:
+    test = view.text(line).partition('"Test":')[2].partition(",")[0]
+    said = view.number_of(rf'"Test":{re.escape(test)},"Output":" +\S+\.go:', range(line - 1, line - 300, -1))
+    return range(said or line, (said or line) + 1)
 
 
 def _timed_out(match: re.Match[str], view: View, line: int) -> str:
@@ -64,6 +76,17 @@ GO_TEST = Tool(
     Category.TEST,
     (
         failed_test(_FAILED, name=_leaf_name, extent=_output, message=_MESSAGE),
+        failed_test(
+            r"^=== FAIL: (?P<package>\S+) (?P<test>(?:Test|Example|Fuzz)\S*) ",
+            name=_listed_name,
+            message=_MESSAGE,
+        ),
+        failed_test(
+            r'^\{(?:"Time":"[^"]*",)?"Action":"fail","Package":"(?P<package>[^"]+)","Test":"(?P<test>[^"]+)"',
+            name=_listed_name,
+            extent=_json_output,
+            message=(r"\.go:",),
+        ),
         failed_test(
             r"^panic: test timed out after",
             followed_by=r"^\t\t\S+ \(",

@@ -1,5 +1,7 @@
 """Trouble with the machine, the network or the CI system, as opposed to the code."""
 
+from dataclasses import replace
+
 from regreen.logs.rules import Role, Rule, Tool, outage
 from regreen.records.failures import Category
 
@@ -54,7 +56,8 @@ _RULES = (
         advice="Wait, then re-run the job. If it recurs, sign in to that service or cache what it serves.",
     ),
     outage(
-        r"(?i:could ?n[o']t resolve (?:host|proxy)|temporary failure (?:in name resolution|resolving)"
+        r"(?i:could ?n[o']t resolve (?:host(?:name)?|proxy):? '?[\w-]+\.\w|stream error: stream ID"
+        r"|HTTP 000 CONNECTION FAILED|temporary failure (?:in name resolution|resolving)"
         r"|network is unreachable"
         r"|no route to host|connection (?:reset by peer|timed out)"
         r"|TLS (?:handshake timeout|connection was non-properly)"
@@ -65,7 +68,7 @@ _RULES = (
         r"|request canceled while waiting|(?:failed|unable) to connect to [\w-]+\.[a-z]|server misbehaving"
         r"|sent GOAWAY|client connection lost)"
         r"|\bE(?:AI_AGAIN|CONNRESET|(?:SOCKET)?TIMEDOUT|NETUNREACH|HOSTUNREACH)\b|RPC failed; |early EOF"
-        r"|curl: \((?:6|18|28|35|52|55|56|92)\)"
+        r"|curl: \((?:18|28|35|52|55|56|92)\)"
         r"|ENOTFOUND [\w-]+\.\w|lookup [\w-]+\.[a-z.-]+(?: on [\d.:]+)?: no such host"
         r"|UnknownHostException: [\w-]+\.\w|IncompleteRead\(|Hash Sum mismatch",
         unless=_OWN_SERVICE,
@@ -139,4 +142,13 @@ _RULES = (
     ),
 )
 
-TOOLS = (Tool("", None, _RULES),)
+# An outage's words in a diff, an assertion or somebody's title are only quoted.
+_QUOTED = r"^[-+]\s|(?i:\bexpect|\bassert|\bignor(?:ed|ing)\b|\btitle\b|\binput: |\[Context: |ness probe)"
+
+TOOLS = (
+    Tool(
+        "",
+        None,
+        tuple(replace(rule, unless="|".join(filter(None, (_QUOTED, rule.unless)))) for rule in _RULES),
+    ),
+)

@@ -85,6 +85,7 @@ NPM = Tool(
             after=25,
             advice="Run `npm install` and commit the lock file.",
         ),
+        error(rf"^{_NPM} .*cannot publish over", Category.CONFIG, advice="Raise the package's version."),
         weak_error(
             rf"^{_NPM} (?:enoent (?:ENOENT|Could not read)|Missing script|40[13] |need auth|JSON\.parse)",
             Category.CONFIG,

@@ -212,7 +212,12 @@ TAP = Tool(
             name=_tap_name,
             until=r"\s*(?:(?:not )?ok \d|1\.\.\d|\.\.\.$|# (?:Subtest|tests|Looks like))|[^\s#]",
             after=80,
-            message=(r"^\s*(?:error|message): (?![|>]-?$)", r"^\s+(?!---|\w+:|#)\S", r"\bgot: "),
+            message=(
+                r"^\s*(?:error|message): (?![|>]-?$)",
+                r"^\s+(?!---|\w+:|#)\S",
+                r"\bgot: ",
+                r"^#   `.* failed",
+            ),
         ),
         failed_test(
             r"^\s*#   Failed test '(?P<test>.*)'",
@@ -227,10 +232,30 @@ TAP = Tool(
     ),
 )
 
+JASMINE = Tool(
+    "jasmine",
+    Category.TEST,
+    (failed_test(r"^\d+\) (?P<test>\S.*)", followed_by=r"^  Message:$", message=(r"^  Message:$\n",)),),
+)
+
+DENO = Tool(
+    "deno",
+    Category.TEST,
+    (
+        failed_test(
+            r"^(?P<test>\S.*) => \S+:\d+:\d+$",
+            followed_by=r"^error: ",
+            until=r".* => \S+:\d+:\d+$| FAILURES",
+            after=60,
+            message=(ANY_TEXT,),
+        ),
+    ),
+)
+
 KARMA = Tool(
     "karma",
     Category.TEST,
     (failed_test(r"^\s*[A-Z][\w ]+ [\d.]+ \([^)]+\) (?P<test>\S.*) FAILED$", message=(ANY_TEXT,)),),
 )
 
-TOOLS = (JEST, VITEST, PLAYWRIGHT, MOCHA, BUN, NODE_TEST, TAP, KARMA)
+TOOLS = (JEST, VITEST, PLAYWRIGHT, MOCHA, BUN, NODE_TEST, TAP, JASMINE, DENO, KARMA)

@@ -89,6 +89,7 @@ XCTEST = Tool(
     Category.TEST,
     (
         failed_test(r"^\S+:\d+: error: (?:-\[)?(?P<test>[\w.]+[ .]test\w*)\]? : ", after=0),
+        failed_test(r"^(?:✘|􀢄) +Test (?P<test>.+?) recorded an issue"),
         summary(r"^\s*Executed \d+ tests?, with [1-9]"),
         epilogue(r"^\*\* (?:TEST|BUILD|ARCHIVE) FAILED"),
     ),

@@ -1,40 +1,36 @@
-"""Tools of ecosystems that need only a rule or two."""
+"""Checkers and builders that need only a rule or two."""
 
-from regreen.logs.rules import ANY_TEXT, Role, Rule, Tool, error, failed_test, summary, weak_error
+from regreen.logs.rules import Tool, clue, error, weak_error
+from regreen.logs.view import View
 from regreen.records.failures import Category
 
-EXUNIT = Tool(
-    "ExUnit",
-    Category.TEST,
+_WARNING = r"(?i)\bwarning\b ?[:-]"
+
+
+def _nearest_warning(view: View, line: int) -> range:
+    start = view.number_of(_WARNING, range(line - 1, line - 300, -1)) or line
+    return range(start, min(line, view.number_of(r"^(?!\s+\S)", range(start + 1, start + 12)) or start + 12))
+
+
+LINTERS = Tool(
+    "linter",
+    Category.LINT,
     (
-        Rule(
-            Role.TEST, 96, r"^ +\d+\) (?P<test>(?:doc)?test .* \([A-Z][\w.]*\))$", message=(r"\.exs?:\d+$\n",)
-        ),
-        error(r"^\*\* \(\w[\w.]*\) ", Category.BUILD),
-        summary(r"^(?:\d+ doctests?, )?\d+ tests?, [1-9]\d* failures?"),
+        error(r"^\S+\.mdx?:\d+(?::\d+)? (?:error )?MD\d{3}/"),
+        error(r"^ *error (?:•|-) .*\.dart:\d+"),
+        weak_error(r"^✖ +.* \[[a-z-]+\]$"),
     ),
 )
 
-CLOJURE_TEST = Tool(
-    "clojure.test",
-    Category.TEST,
+STRICT_BUILDS = Tool(
+    "",
+    Category.BUILD,
     (
-        failed_test(
-            r"^(?:FAIL|ERROR) in \((?P<test>[^)]+)\) \(", until="$", after=60, message=(r"^\s*actual: ",)
-        ),
-        summary(r"^(?:[1-9]\d* failures, \d+|0 failures, [1-9]\d*) errors\.$"),
-    ),
-)
-
-TESTTHAT = Tool(
-    "testthat",
-    Category.TEST,
-    (
-        failed_test(
-            r"^\s*(?:──|--) (?:\d+\. )?(?:Failure|Error)(?: \(.*?\))?: (?P<test>.+?)(?: \(@.*)? (?:─|-)*$",
-            until=r"\s*$",
-            after=40,
-            message=(ANY_TEXT,),
+        weak_error(
+            r"(?i:warnings (?:found and -Werror|treated as errors)|--warnings-as-errors option"
+            r"|in strict mode!|Failing due to -Werror)",
+            extent=_nearest_warning,
+            message=(_WARNING,),
         ),
     ),
 )
@@ -62,7 +58,16 @@ SHELLCHECK = Tool(
 GIT = Tool(
     "git",
     Category.OTHER,
-    (weak_error(r"^(?:CONFLICT \(| ! \[(?:remote )?rejected\] )"),),
+    (
+        weak_error(r"^(?:CONFLICT \(| ! \[(?:remote )?rejected\] )"),
+        clue(
+            49,
+            r"^diff --git a/(?P<file>\S+)",
+            until=r"(?![-+@ \\]|index |(?:new|deleted) file|$)",
+            after=40,
+            advice="The step changed tracked files: run it yourself and commit the result.",
+        ),
+    ),
 )
 
 SCANNERS = Tool(
@@ -80,4 +85,4 @@ SCANNERS = Tool(
     ),
 )
 
-TOOLS = (EXUNIT, CLOJURE_TEST, TESTTHAT, TEX, TERRAFORM, SHELLCHECK, GIT, SCANNERS)
+TOOLS = (LINTERS, STRICT_BUILDS, TEX, TERRAFORM, SHELLCHECK, GIT, SCANNERS)

@@ -22,6 +22,12 @@ PHPUNIT = Tool(
             after=150,
             message=(ANY_TEXT,),
         ),
+        failed_test(
+            r"^ +FAILED  (?P<test>[\w\\]+ > .+?)(?:  +\w+)?$",
+            until=r"\s*(?:─{5}|Tests: )",
+            after=40,
+            message=(ANY_TEXT,),
+        ),
         summary(r"^Tests: \d+, Assertions: \d+, (?:Errors|Failures): "),
     ),
     rerun=lambda test: ["vendor/bin/phpunit", "--filter", test.rpartition("\\")[2]],
@@ -32,6 +38,13 @@ PHP = Tool(
     Category.BUILD,
     (
         error(r"^(?:PHP )?(?:Fatal|Parse) error: .* in \S+\.php", until="$", after=20),
+        error(
+            r"^  Line   (?P<file>\S+\.php)",
+            Category.TYPE,
+            until=r"\s*(?:Line   |\[ERROR\])",
+            after=30,
+            message=(r"^  :?\d+ ",),
+        ),
         error(r"^Your requirements could not be resolved", Category.DEPENDENCY, message=(r"^\s+- ",)),
     ),
 )

@@ -11,6 +11,7 @@ from regreen.logs.rules import (
     epilogue,
     error,
     failed_test,
+    section,
     success,
     summary,
     weak_error,
@@ -19,14 +20,23 @@ from regreen.logs.view import View
 from regreen.records.failures import Category
 
 _PYTEST_SECTION_END = r"_{1,} .* _{1,}$(?<!_ _)|={3,} |-{3,} (?:Captured|coverage|generated)|!{3,} "
+_PYTEST_SECTION = r"^=+ (FAILURES|ERRORS|X?PASSES|XFAILURES|RERUNS) =+$"
 _PYTEST_NODE = r"[^\s:]+\.(?:py|rst|txt|md|ya?ml|ipynb)::[^\s\[]+(?:\[.*?\])?"
 _RAISED = r"^(?!Traceback|During handling|The above exception)(?:\w+\.)*\w+(?::|$)"
 
 
 def _pytest_heading(match: re.Match[str], view: View, line: int) -> str | None:
-    title = match["test"].removeprefix("[doctest] ")
-    if " " in title.partition("[")[0] or not title.strip("_"):
+    title = re.sub(r"^\[doctest\] |^(\w[\w.]*) [\[(].*[\])]$", r"\1", match["test"])
+    heading = view.landmark(_PYTEST_SECTION, line, above=True)
+    if (
+        " " in title.partition("[")[0]
+        or not title.strip("_")
+        or (heading and heading[1] not in ("FAILURES", "ERRORS"))
+    ):
         return None
+    if title.endswith(".py") and "ERROR collecting" not in match[0]:
+        crashed = view.find(r"crashed while running '(.+)'", range(line + 1, line + 4))
+        return crashed and crashed[1]
     if view.landmark(r"^(?:FAILED|ERROR) \S+\.\w+\b", line) or title.endswith(".py"):
         return title
     if not re.search(r"(?i)test|[.\[]", title):
@@ -65,9 +75,11 @@ PYTEST = Tool(
             message=(
                 r"^E +(?:\w+\.)*\w*(?:Error|Exception|Failed|Warning|Exit)\b",
                 r"^E +\S",
-                r"^(?:\w+\.)*\w+(?:Error|Exception)\b",
+                r"^(?:\w+\.)*\w+(?:Error|Exception)\b|^UNEXPECTED EXCEPTION|crashed while running|^\[XPASS",
+                r"^Expected:$",
             ),
         ),
+        section(_PYTEST_SECTION),
         failed_test(
             rf"^(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:FAILED|ERROR) (?P<test>{_PYTEST_NODE}|\S+\.py)(?: - .*"
             rf"| *)$",
@@ -243,6 +255,18 @@ UV = Tool(
     ),
 )
 
+CONDA = Tool(
+    "conda",
+    Category.DEPENDENCY,
+    (
+        error(
+            r"^(?:PackagesNotFound|Unsatisfiable|LibMambaUnsatisfiable|ResolvePackageNotFound)(?:Error)?:",
+            until=r"Current channels",
+            after=15,
+        ),
+    ),
+)
+
 PYLINT = Tool("pylint", Category.LINT, (error(r"^\S+\.py:\d+: ?\[?[CRWEF]\d{4}"),))
 
-TOOLS = (PYTEST, UNITTEST, MYPY, PYRIGHT, FORMATTERS, RUFF, PYLINT, PRE_COMMIT, PIP, UV)
+TOOLS = (PYTEST, UNITTEST, MYPY, PYRIGHT, FORMATTERS, RUFF, PYLINT, PRE_COMMIT, PIP, UV, CONDA)

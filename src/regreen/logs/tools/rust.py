@@ -29,7 +29,7 @@ CARGO_TEST = Tool(
         summary(r"^test result: FAILED"),
         epilogue(r"^error: (?:test (?:run )?failed|\d+ targets? failed|doctest failed)"),
     ),
-    rerun=lambda test: ["cargo", "test", test],
+    rerun=lambda test: ["cargo", "test", "--doc" if " (line " in test else test],
 )
 
 NEXTEST = Tool(
@@ -63,6 +63,7 @@ RUSTC = Tool(
     Category.BUILD,
     (
         error(r"^error\[E\d+\]: ", until=_DIAGNOSTIC_END),
+        error(r"^error: `\S+` should be `", Category.LINT, until=_DIAGNOSTIC_END),
         error(r"^error: ", followed_by=r"^ *--> ", reach=2, until=_DIAGNOSTIC_END),
         weak_error(
             r"^error: (?:linking with|failed to run custom build)",
