@@ -221,6 +221,13 @@ def test_what_the_green_log_prints_too_is_not_the_cause():
     assert not any("telemetry" in line.text for line in diagnosis.excerpt)
 
 
+def test_a_test_that_only_flaked_in_the_green_log_is_still_the_cause():
+    attempt = "  1) cart.spec.js:9:3 › syncs\n    Error: the stock is late\n"
+    with open_log(f"{attempt}  1 flaky\n") as green:
+        diagnosis = failing(f"{attempt}  1 failed", familiar=printed_by(green))
+    assert diagnosis.headline.text == "Error: the stock is late"
+
+
 def test_a_cancelled_job_and_a_gate_only_follow_other_failures():
     assert failing("##[error]The operation was canceled.", code=0).follows_others
     assert failing("Error: required jobs failed: test").follows_others

@@ -13,6 +13,7 @@ from regreen.logs.marks import Mark, Reach, find_marks
 from regreen.logs.outages import OUTAGE_REACH, demote_outlived, outage_behind
 from regreen.logs.rules import Role
 from regreen.logs.view import Stretch
+from regreen.records.failures import Category
 
 CONVINCING = 40
 """A score from which a line is taken as an error, not as a guess."""
@@ -86,11 +87,7 @@ def _merged(some: list[Mark], others: list[Mark]) -> list[Mark]:
 
 def _rank(stretch: Stretch, marks: list[Mark], familiar: Familiar | None) -> Scene:
     stretch.set_landmarks([(mark.line, mark.text) for mark in marks if mark.rule.role is not Role.CLUE])
-    if familiar:
-        alarming = (mark for mark in marks if mark.rule.role not in (Role.SUCCESS, Role.RECOVERED))
-        texts = {mark: stretch.log.line(mark.line) for mark in alarming}
-        usual = set(familiar(set(texts.values())))
-        marks = [mark for mark in marks if texts.get(mark) not in usual]
+    marks = _unfamiliar(marks, stretch.log, familiar) if familiar else marks
     tests, excused = failed_tests(
         Finding(stretch, mark) for mark in marks if mark.rule.role in (Role.TEST, Role.RECOVERED)
     )
@@ -101,6 +98,17 @@ def _rank(stretch: Stretch, marks: list[Mark], familiar: Familiar | None) -> Sce
     scene = Scene(stretch, marks, _scores(marks, stretch.bounds), tests)
     scene.cause = _cause(scene, familiar)
     return scene
+
+
+def _unfamiliar(marks: list[Mark], log: Log, familiar: Familiar) -> list[Mark]:
+    texts = {m: log.line(m.line) for m in marks if m.rule.strength or m.outage}
+    usual = set(familiar(set(texts.values())))
+    new = [mark for mark in marks if texts.get(mark) not in usual]
+    roles = {mark.rule.role for mark in new if (mark.rule.category or mark.tool.category) is Category.TEST}
+    if Role.SUMMARY in roles and Role.TEST not in roles:
+        # Tests did fail this time: in the green run they failed alike, and then passed on a retry.
+        return [mark for mark in marks if texts.get(mark) not in usual or mark.rule.role is Role.TEST]
+    return new
 
 
 def _scores(marks: Sequence[Mark], bounds: range) -> dict[Mark, float]:
