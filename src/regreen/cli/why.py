@@ -39,7 +39,7 @@ def why(
     from regreen.logs.redact import redact
 
     unread = False
-    with green_log(baseline) as familiar:
+    with green_log(baseline, warn) as familiar:
         for index, given in enumerate(targets or [None]):
             # A pasted address may hold a token.
             target = "HEAD" if given is None else redact(given) if "://" in given else given
