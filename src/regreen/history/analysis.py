@@ -13,10 +13,11 @@ from functools import lru_cache
 from typing import Any, BinaryIO, TypeVar, cast
 
 from regreen.errors import RegreenError
+from regreen.explain.job import diagnose_job
 from regreen.history import tables
 from regreen.history.literals import Row, csv_row
 from regreen.logs.dependencies import installed_in
-from regreen.logs.diagnose import diagnose
+from regreen.logs.diagnose import DEFAULT_LINES
 from regreen.logs.log import Log
 from regreen.logs.reader import read_log
 from regreen.logs.redact import redact
@@ -65,17 +66,19 @@ def analyse(repository: Repository, bundle: JobBundle, spool: BinaryIO, *, keep_
     }
     analysed = Analysed(bundle, header, {**job, "run_id": bundle.job.run_id, "line_count": 0})
     _add_notes(analysed)
-    _add_reports(analysed)
+    reported = _add_reports(analysed)
     if keep_text and bundle.job.conclusion not in _NOT_FAILED:
         _add_artifacts(analysed)
     state = bundle.log if isinstance(bundle.log, LogState) else LogState.UNREADABLE
     log = _read(analysed, "log", bundle.log, read_log) if isinstance(bundle.log, Attachment) else None
     if log is not None:
         with log:
-            _add_findings(analysed, log)
+            _add_findings(analysed, log, _diagnose(analysed, log, reported))
             if keep_text:
                 _spool_lines(analysed, log, spool)
         state = LogState.STORED if keep_text else LogState.EXPIRED
+    elif bundle.annotations or reported:
+        _diagnose(analysed, state, reported)
     has_files = analysed.job["has_reports"] or bool(analysed.parts[tables.ARTIFACTS])
     analysed.job |= {"log": state, "completeness": completeness(has_log=log is not None, has_files=has_files)}
     return analysed
@@ -121,11 +124,13 @@ def _add_notes(analysed: Analysed) -> None:
         analysed.parts[tables.STEPS].append(step | times)
 
 
-def _add_reports(analysed: Analysed) -> None:
+def _add_reports(analysed: Analysed) -> list[TestResult]:
+    results: list[TestResult] = []
     for report in analysed.bundle.reports:
-        results = _read(analysed, "reports", report, lambda stream, _: read_report(stream))
-        _add_tests(analysed, results or [], "report")
-    analysed.job["has_reports"] = bool(analysed.parts[tables.TESTS])
+        results += _read(analysed, "reports", report, lambda stream, _: read_report(stream)) or []
+    _add_tests(analysed, results, "report")
+    analysed.job["has_reports"] = bool(results)
+    return results
 
 
 def _add_tests(analysed: Analysed, results: Iterable[TestResult], source: str) -> None:
@@ -164,10 +169,16 @@ def _small_text(stream: BinaryIO, name: str) -> str:
     return text.decode()
 
 
-def _add_findings(analysed: Analysed, log: Log) -> None:
-    diagnosis = None if analysed.bundle.job.conclusion in _NOT_FAILED else diagnose(log)
-    if diagnosis:
-        _add_diagnosis(analysed, diagnosis)
+def _diagnose(analysed: Analysed, log: Log | LogState, reported: list[TestResult]) -> Diagnosis | None:
+    """Just as `why` does, so that a fresh failure's signature can match a stored one's."""
+    if analysed.bundle.job.conclusion in _NOT_FAILED:
+        return None
+    diagnosis = diagnose_job(analysed.bundle, log, reported, DEFAULT_LINES, None)
+    _add_diagnosis(analysed, diagnosis)
+    return diagnosis
+
+
+def _add_findings(analysed: Analysed, log: Log, diagnosis: Diagnosis | None) -> None:
     if not analysed.job["has_reports"]:
         _add_tests(analysed, results_in(log, diagnosis.failures if diagnosis else ()), "log")
         analysed.parts[tables.SUITES] += ({"suite": suite} for suite in dict.fromkeys(finished_suites(log)))

@@ -147,7 +147,7 @@ VIEWS = (
     ),
     View(
         "failures",
-        "One row per failed test, or per error outside any test, in the log of a job that did not succeed.",
+        "One row per failed test, or per error outside any test, of a job that did not succeed.",
         f"stored_failures WHERE {COUNTED}",
         (
             *JOB_COLUMNS,

@@ -28,6 +28,10 @@ class VerdictKind(StrEnum):
     INFRA = "infra"
     FLAKY = "flaky"
 
+    @property
+    def excuses(self) -> bool:
+        return self not in (VerdictKind.OWN_CHANGE, VerdictKind.UNKNOWN)
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -79,6 +83,26 @@ class FoldedJob:
 
 
 @dataclass(frozen=True, slots=True)
+class Evidence:
+    text: str
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: VerdictKind
+    summary: str
+    next_step: str
+    evidence: tuple[Evidence, ...] = ()
+    culprit: str | None = None
+    """The full SHA of the commit that broke the base, where one commit can be named."""
+    of_failures: tuple["Verdict", ...] = ()
+    """For a job: the verdict on each of its failures, in their order."""
+    record: str | None = None
+    """How verdicts of this kind have fared in this repository."""
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     """What one failed job's own output says, before any history is consulted."""
 
@@ -104,6 +128,8 @@ class Diagnosis:
     required: bool = False
     allowed_to_fail: bool = False
     folded: tuple[FoldedJob, ...] = ()
+    verdict: Verdict | None = None
+    """Set once the history has been consulted."""
 
     @property
     def failed_tests(self) -> list[str]:
@@ -113,18 +139,3 @@ class Diagnosis:
         signatures = {failure.signature for failure in self.failures}
         specific = not any(signature.generic for signature in signatures)
         return specific and signatures == {failure.signature for failure in other.failures}
-
-
-@dataclass(frozen=True, slots=True)
-class Evidence:
-    text: str
-    url: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    kind: VerdictKind
-    summary: str
-    next_step: str
-    evidence: tuple[Evidence, ...] = ()
-    culprit: str | None = None

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 
 from regreen.errors import RegreenError
 from regreen.explain.files import Explanation
+from regreen.explain.job import diagnose_job, diagnose_stillborn, safe
 from regreen.logs.baseline import Familiar, printed_by
 from regreen.logs.decode import NotALogError
 from regreen.logs.log import Log
@@ -16,7 +17,6 @@ from regreen.records.failures import Diagnosis
 from regreen.records.history import Attachment, JobBundle, LogState
 from regreen.records.testing import TestResult
 from regreen.reports import read_report
-from regreen.triage.diagnosing import diagnose_job, diagnose_stillborn, safe
 from regreen.triage.finding import ask_about
 from regreen.triage.folding import fold
 from regreen.triage.gathering import Suspect, gather

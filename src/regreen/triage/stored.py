@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 from regreen.errors import RegreenError
 from regreen.explain.files import Explanation
+from regreen.explain.job import diagnose_job
 from regreen.history import History, open_history
 from regreen.logs.baseline import Familiar
 from regreen.records.history import Attachment, JobBundle, LogState, Repository
@@ -12,7 +13,6 @@ from regreen.records.stored import StoredJob
 from regreen.records.testing import Outcome, TestResult
 from regreen.settings import Settings
 from regreen.state import State, open_state
-from regreen.triage.diagnosing import diagnose_job
 from regreen.triage.finding import RED, describe_job
 
 
