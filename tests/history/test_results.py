@@ -65,6 +65,17 @@ def test_no_pass_is_inferred_from_a_suite_that_skipped_stopped_or_never_ran(
     assert [run.job_id for run in history.test_record([repository, other], TEST)] == ["1"]
 
 
+def test_a_pass_is_inferred_only_for_a_kind_of_job_that_has_run_the_test(history, repository):
+    skipped = REPORT.replace("failure", "skipped")
+    jobs = [bundle(1, RED), bundle(2), bundle(3, name="smoke"), bundle(4, workflow="Nightly")]
+    history.add(repository, [*jobs, bundle(5, name="mac", reports=[skipped]), bundle(6, name="mac")])
+    assert record(history, repository) == [
+        ("1", "failed", False),
+        ("2", "passed", True),
+        ("5", "skipped", False),
+    ]
+
+
 def test_a_record_can_be_bounded_at_both_ends(history, repository):
     jobs = [bundle(number, RED, branch=f"b{number}") for number in (1, 2, 3)]
     history.add(repository, jobs)

@@ -190,9 +190,10 @@ def test_record(
     values = {"ids": list(paths), "test": identify_test(test), "since": since or _ALWAYS}
     with database.engine.turn():
         named = "FROM stored_tests WHERE repository_id IN $ids AND test_id = $test"
-        suites = database.result(bind(f"SELECT DISTINCT repository_id, suite {named}", values)).rows
-        if not suites:
-            return []
+        ran_in = f"""
+            SELECT DISTINCT repository_id, suite, workflow, job {named} AND outcome != 'skipped'
+                AND write_id IN (SELECT write_id FROM stored_jobs FINAL WHERE repository_id IN $ids)
+        """
         rows = database.rows(
             f"""
             SELECT repository_id, job_id, workflow, job, started_at, sha, branch, runner,
@@ -204,7 +205,7 @@ def test_record(
                     {named} AND started_at >= $since
                     UNION ALL
                     SELECT write_id, 0, $inferred FROM stored_suites
-                    WHERE (repository_id, suite) IN $suites AND started_at >= $since
+                    WHERE (repository_id, suite, workflow, job) IN ({ran_in}) AND started_at >= $since
                 ) GROUP BY write_id
             ) AS found USING write_id
             ARRAY JOIN if(empty(results), [$inferred], results) AS result
@@ -212,7 +213,6 @@ def test_record(
             ORDER BY started_at, job_id, result.1
             """,
             inferred=Fragment("(1, 'passed', true, '')"),
-            suites=list(map(tuple, suites)),
             as_of=as_of or _NEVER,
             **values,
         )

@@ -51,6 +51,7 @@ JOB_COLUMNS = (
 _PLACE = (Column("file", "The source file, where given"), Column("line", "The line in `file`"))
 
 # Inferred here and not on the way in: a test may first be named by a job that is stored later.
+# Only for a kind of job that has run the test: another may select other tests of the same suite.
 _TESTS = f"""(
     SELECT repository_id, job_id, system, workflow, job, started_at, test_id, test, suite, attempt, outcome,
         inferred, source, seconds, file, line, message, detail
@@ -60,11 +61,12 @@ _TESTS = f"""(
         true, 'log', NULL, NULL, NULL, '', ''
     FROM (SELECT * FROM stored_suites WHERE {COUNTED}) AS finished
     JOIN (
-        SELECT repository_id, suite, test_id, min(test) AS test, groupUniqArray(write_id) AS named_by
+        SELECT repository_id, workflow, job, suite, test_id, min(test) AS test,
+            groupUniqArray(write_id) AS named_by
         FROM stored_tests
         WHERE {COUNTED} AND (repository_id, suite) IN (SELECT repository_id, suite FROM stored_suites)
-        GROUP BY repository_id, suite, test_id
-    ) AS known USING (repository_id, suite)
+        GROUP BY repository_id, workflow, job, suite, test_id HAVING countIf(outcome != 'skipped') > 0
+    ) AS known USING (repository_id, workflow, job, suite)
     WHERE NOT has(named_by, write_id)
 )"""
 
@@ -175,7 +177,11 @@ VIEWS = (
             Column("suite", "The test's file, package or class"),
             Column("attempt", "Within the job, from 1"),
             Column("outcome", "`passed`, `failed`, `error` or `skipped`"),
-            Column("inferred", "The job did not name this test, but its suite finished with nothing skipped"),
+            Column(
+                "inferred",
+                "The job did not name this test, but its suite finished with nothing skipped, "
+                "and this kind of job has run it",
+            ),
             Column("source", "`report` or `log`"),
             Column("seconds"),
             *_PLACE,
