@@ -12,8 +12,14 @@ unexport GITHUB_TOKEN GH_TOKEN GITHUB_API_URL ANTHROPIC_API_KEY ANTHROPIC_BASE_U
 test: $(READY)
 	$(BIN)/pytest -q
 
+demo: export REGREEN_HOME := $(CURDIR)/build/demo/home
 demo: $(READY)
+	rm -rf build/demo
 	$(BIN)/regreen why examples/*.log
+	$(BIN)/python -m examples.history build/demo
+	$(BIN)/regreen ingest build/demo/jobs.jsonl
+	$(BIN)/regreen why --no-model --lines 6 $$(cat build/demo/targets.txt)
+	$(BIN)/regreen backtest
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -23,6 +29,7 @@ lint: $(READY)
 
 eval: $(READY)
 	$(BIN)/python -m benchmarks.accuracy "$(CORPUS)"
+	$(BIN)/python -m benchmarks.verdicts "$(CORPUS)"
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed "$(CORPUS)"
