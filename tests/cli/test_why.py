@@ -53,6 +53,7 @@ def test_the_json_has_the_published_form():
     [failure] = job.pop("failures")
     assert answer == {"schema": 1, "target": "-"}
     assert "history" in job["verdict"].pop("evidence")[0]["text"]
+    assert "History" in job["verdict"].pop("summary")
     assert job == {
         "name": "check",
         "step": {"name": "Run pytest", "first_line": 3, "last_line": 8},

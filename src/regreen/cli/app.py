@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from regreen import __version__
+from regreen.cli.backtest import backtest
+from regreen.cli.history import history
 from regreen.cli.ingest import ingest
 from regreen.cli.search import search
 from regreen.cli.sql import sql
@@ -38,5 +40,5 @@ def _options(
     pass
 
 
-for command in (why, sync, ingest, status, search, sql, compact, forget):
+for command in (why, sync, backtest, ingest, status, history, search, sql, compact, forget):
     app.command()(command)

@@ -1,9 +1,10 @@
 """The JSON form of `regreen why`. Scripts rely on it: add fields, but never rename or retype one."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from regreen.errors import RegreenError
-from regreen.records.failures import Diagnosis, Failure, Line
+from regreen.records.failures import Diagnosis, Failure, Line, Verdict
 from regreen.verdicts.lone import judge_alone
 
 SCHEMA = 1
@@ -19,7 +20,7 @@ def error_record(target: str, error: RegreenError) -> dict[str, object]:
 
 
 def _job(job: Diagnosis) -> dict[str, object]:
-    verdict = judge_alone(job)
+    verdict = job.verdict or judge_alone(job)
     step = job.step
     return {
         "name": job.name,
@@ -28,17 +29,26 @@ def _job(job: Diagnosis) -> dict[str, object]:
         "headline": job.headline and _line(job.headline),
         "excerpt": [_line(line) for line in job.excerpt],
         "failed_tests": job.failed_tests,
-        "failures": [_failure(failure) for failure in job.failures],
-        "verdict": {
-            "kind": verdict.kind,
-            "culprit": verdict.culprit,
-            "evidence": [{"text": evidence.text, "url": evidence.url} for evidence in verdict.evidence],
-        },
+        "failures": [
+            _failure(failure) | ({"verdict": _verdict(its)} if its else {})
+            for failure, its in zip_longest(job.failures, verdict.of_failures)
+        ],
+        "verdict": _verdict(verdict) | ({"record": verdict.record} if verdict.record else {}),
         "next_step": verdict.next_step,
         "url": job.url,
         "required": job.required,
         "allowed_to_fail": job.allowed_to_fail,
         "folded": [{"name": each.name, "reason": each.reason, "url": each.url} for each in job.folded],
+    }
+
+
+def _verdict(verdict: Verdict) -> dict[str, object]:
+    evidence = [{"text": each.text, "url": each.url} for each in verdict.evidence]
+    return {
+        "kind": verdict.kind,
+        "summary": verdict.summary,
+        "culprit": verdict.culprit,
+        "evidence": evidence,
     }
 
 

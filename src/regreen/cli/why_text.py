@@ -10,7 +10,7 @@ from regreen.cli.output import plain
 from regreen.explain.files import Explanation
 from regreen.logs.locations import CHECKOUT
 from regreen.logs.prefixes import split_prefixes
-from regreen.records.failures import Category, Diagnosis, Failure, Line, VerdictKind
+from regreen.records.failures import Category, Diagnosis, Failure, Line, Verdict, VerdictKind
 from regreen.verdicts.lone import judge_alone
 
 _LISTED = 4
@@ -57,7 +57,10 @@ def print_jobs(screen: Console, target: str, jobs: Sequence[Diagnosis], *, whole
 
 
 def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others: Sequence[Diagnosis]) -> None:
-    verdict = judge_alone(job)
+    verdict = job.verdict or judge_alone(job)
+    if job.verdict:
+        _print_verdict(screen, job.verdict)
+        screen.print()
     _clip(screen, _title(job))
     says_it_all = job.headline is not None and [line.number for line in excerpt] == [job.headline.number]
     if job.headline:
@@ -81,8 +84,23 @@ def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others:
     screen.print()
     if job.missing:
         screen.print(plain("The cause is not in this log.", "yellow"))
-    _wrap(screen, "", plain(verdict.summary, "dim" if verdict.kind is VerdictKind.UNKNOWN else "yellow"))
+    if not job.verdict:
+        _wrap(screen, "", plain(verdict.summary, "dim" if verdict.kind is VerdictKind.UNKNOWN else "yellow"))
     _print_next_step(screen, verdict.next_step)
+
+
+def _print_verdict(screen: Console, verdict: Verdict) -> None:
+    colour = (
+        "green" if verdict.kind.excuses else "red" if verdict.kind is VerdictKind.OWN_CHANGE else "yellow"
+    )
+    record = (f" ({verdict.record})" if verdict.record else "", "dim")
+    _wrap(screen, "", Text.assemble(plain(verdict.summary, f"bold {colour}"), record))
+    for evidence in verdict.evidence:
+        if evidence.text.lower() in verdict.summary.lower():
+            continue
+        _wrap(screen, "  ", plain(evidence.text), most=3, bullet="· ")
+        if evidence.url:
+            screen.print(plain(f"    {evidence.url}", "dim"), soft_wrap=True)
 
 
 def _print_next_step(screen: Console, step: str) -> None:
@@ -108,10 +126,17 @@ def _title(job: Diagnosis) -> Text:
 
 
 def _failures(job: Diagnosis) -> Iterator[Text]:
-    tests = [failure for failure in job.failures if failure.test]
+    verdicts = job.verdict.of_failures if job.verdict else ()
+    # Where failures differ in their verdicts, those that decide the job's come first, and each says its own.
+    mixed = len({each.kind for each in verdicts}) > 1
+    kinds = {failure: each.kind for failure, each in zip(job.failures, verdicts, strict=False) if mixed}
+    tests = [failure for failure in job.failures if failure.test or mixed]
+    tests.sort(key=lambda failure: list(VerdictKind).index(kinds.get(failure, VerdictKind.UNKNOWN)))
     for failure in tests[:_LISTED]:
-        yield Text.assemble(("  • ", "red"), plain(failure.test or ""), plain(_place(failure), "dim"))
-    errors = [failure for failure in job.failures[1:] if not failure.test]
+        kind = (f"{kinds[failure].replace('_', ' ')}: " if mixed else "", "bold")
+        what = plain(failure.test or failure.message)
+        yield Text.assemble(("  • ", "red"), kind, what, plain(_place(failure), "dim"))
+    errors = [failure for failure in job.failures[1:] if not (failure.test or mixed)]
     if len(tests) > _LISTED:
         yield Text(f"  and {len(tests) - _LISTED} more: --json lists them all", "dim")
     if errors:
@@ -150,6 +175,7 @@ def _other_jobs(first: Diagnosis, others: Sequence[Diagnosis]) -> Iterator[Text]
             note = "the same failure"
         else:
             note = job.headline.text if job.headline else _WHAT[job.category]
+        note = f"{job.verdict.kind.replace('_', ' ')}: {note}" if job.verdict else note
         more = f" and {len(job.folded)} more" if job.folded else ""
         yield Text.assemble(
             ("  ✗ ", "red"), plain(job.name + more), _standing(job), plain(f"  {note}", "dim")
@@ -176,8 +202,10 @@ def _clip(screen: Console, text: Text) -> None:
     screen.print(text, no_wrap=True, overflow="ignore" if screen.soft_wrap else "ellipsis")
 
 
-def _wrap(screen: Console, margin: str, text: Text, most: int | None = None) -> None:
-    rows = [text] if screen.soft_wrap else list(text.wrap(screen, screen.width - len(margin) - 1))
+def _wrap(screen: Console, margin: str, text: Text, most: int | None = None, bullet: str = "") -> None:
+    width = screen.width - len(margin + bullet) - 1
+    rows = [text] if screen.soft_wrap else list(text.wrap(screen, width))
     for index, row in enumerate(rows[:most], 1):
         row.rstrip()
-        screen.print(Text.assemble(margin, row, "…" if index == most and len(rows) > most else ""))
+        lead = bullet if index == 1 else " " * len(bullet)
+        screen.print(Text.assemble(margin, lead, row, "…" if index == most and len(rows) > most else ""))

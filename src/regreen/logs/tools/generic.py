@@ -3,9 +3,7 @@
 from regreen.logs.rules import Role, Rule, Tool, clue, epilogue, noise, success, warning
 from regreen.records.failures import Category
 
-_SETTING = (
-    "A re-run will not help: check the job's secrets, its token's permissions and the settings named here."
-)
+_SETTING = "Check the job's secrets, its token's permissions and the settings named here."
 
 _CLUES = (
     clue(

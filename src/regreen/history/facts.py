@@ -1,0 +1,251 @@
+"""Loads what verdicts rest on. `database` comes scoped to one repository."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+
+from regreen.history.database import Database
+from regreen.history.literals import Fragment, bind
+from regreen.logs.signatures import VERSION, sign
+from regreen.records.facts import Attempt, Execution, Facts, Versions
+from regreen.records.failures import Category, Failure, Signature
+from regreen.records.history import Commit, Conclusion, Job
+from regreen.records.testing import Outcome, identify_test
+from regreen.verdicts.shards import shards_of
+
+_LOOK_BACK = timedelta(days=90)
+_LOOK_AHEAD = timedelta(days=30)
+_NEAREST_JOBS = 1000
+_NEARBY = timedelta(hours=6)
+_MOST_COMMITS = 5000
+_ALWAYS = (datetime(1971, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
+_UNUSED = ("queued_at", "runner_labels")
+_JOB_COLUMNS = [each.name for each in fields(Job) if each.name not in _UNUSED]
+
+
+class FactFinder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        (self._repository,) = database.repositories
+
+    def around(self, job: Job, tests: Collection[str]) -> Facts:
+        """The runs nearest in time to one job. `tests` will be asked about, and are fetched together."""
+        span = (job.started_at - _LOOK_BACK, job.started_at + _LOOK_AHEAD)
+        kind = self._kind(job.workflow, shards_of(job.name, self.kinds().get(job.workflow, ())))
+        # However long ago the base ran, its runs are wanted.
+        wanted = self._bound(
+            "($kind) AND (started_at BETWEEN $since AND $until OR sha = $base)",
+            span,
+            kind=kind,
+            base=job.base_sha or "",
+        )
+        order = self._bound(
+            "sha = $base DESC, abs(dateDiff('second', started_at, $at))",
+            span,
+            base=job.base_sha or "",
+            at=job.started_at,
+        )
+        executions = self._executions(wanted, Fragment(f"ORDER BY {order} LIMIT {_NEAREST_JOBS}"))
+        nearby = (job.started_at - _NEARBY, job.completed_at + _NEARBY)
+        others = self._executions(
+            self._bound(f"{_FAILED} AND NOT ($kind) AND {_DURING}", nearby, kind=kind),
+            Fragment(f"LIMIT {_NEAREST_JOBS}"),
+        )
+        since = min([job.started_at, *(each.job.started_at for each in executions)])
+        return self._facts(kind, executions, others, self.lineage((since - _LOOK_AHEAD, span[1])), tests)
+
+    def of_every_kind(self) -> list[Facts]:
+        """All that is stored, for replaying it."""
+        lineage = self.lineage(_ALWAYS, most=10**7)
+        failed = self._executions(Fragment(_FAILED))
+        found = []
+        for workflow, names in self.kinds().items():
+            for shards in {frozenset(shards_of(name, names)) for name in names}:
+                others = [
+                    each for each in failed if each.job.workflow != workflow or each.job.name not in shards
+                ]
+                if len(others) < len(failed):
+                    kind = self._kind(workflow, shards)
+                    executions = self._executions(kind)
+                    tests = {failure.test for each in executions for failure in each.failures if failure.test}
+                    found.append(self._facts(kind, executions, others, lineage, tests))
+        return found
+
+    def kinds(self) -> dict[str, list[str]]:
+        rows = self._rows(
+            "SELECT workflow, groupUniqArray(job) AS names FROM stored_jobs WHERE $ours GROUP BY workflow"
+        )
+        return {row["workflow"]: row["names"] for row in rows}
+
+    def lineage(
+        self, span: tuple[datetime, datetime], most: int = _MOST_COMMITS
+    ) -> tuple[dict[str, Commit], dict[str, datetime]]:
+        commits = self._rows(
+            """
+            SELECT sha, parents, author, committed_at, leftUTF8(message, 100) AS message,
+                arraySlice(changed_files, 1, 300) AS changed_files
+            FROM stored_commits FINAL
+            WHERE $ours AND (committed_at IS NULL OR committed_at BETWEEN $since AND $until)
+            ORDER BY committed_at DESC LIMIT $most
+            """,
+            since=span[0],
+            until=span[1],
+            most=most,
+        )
+        mainline = self._rows(
+            """
+            SELECT sha, min(started_at) AS began_at FROM stored_jobs
+            WHERE $ours AND branch = $branch AND pr IS NULL AND started_at <= $until
+            GROUP BY sha ORDER BY began_at DESC LIMIT $most
+            """,
+            branch=self._repository.default_branch,
+            until=span[1],
+            most=most,
+        )
+        return (
+            {row["sha"]: Commit(**_frozen(row)) for row in commits},
+            {row["sha"]: row["began_at"] for row in reversed(mainline)},
+        )
+
+    def _facts(
+        self,
+        kind: Fragment,
+        executions: Sequence[Execution],
+        others: Sequence[Execution],
+        lineage: tuple[dict[str, Commit], dict[str, datetime]],
+        tests: Collection[str],
+    ) -> Facts:
+        times = [each.job.started_at for each in executions] or _ALWAYS
+        within = self._bound(f"($kind) AND {_DURING}", (times[0], times[-1]), kind=kind)
+        attempts = cache(lambda: self._attempts(within, tests))
+        known: dict[str, Versions] = {}
+
+        def installed(job_ids: Collection[str]) -> Mapping[str, Versions]:
+            if missing := set(job_ids) - known.keys():
+                known.update({job_id: {} for job_id in missing} | self._installed(kind, missing))
+            return known
+
+        @cache
+        def passed_step(name: str) -> set[str]:
+            sql = """
+                SELECT DISTINCT job_id FROM stored_steps
+                WHERE $ours AND $within AND name = $name AND conclusion = 'success'
+            """
+            return {row["job_id"] for row in self._rows(sql, within=within, name=name)}
+
+        return Facts(
+            self._repository.default_branch,
+            executions,
+            others,
+            *lineage,
+            attempts=lambda test: attempts().get(identify_test(test), {}),
+            installed=installed,
+            passed_step=passed_step,
+        )
+
+    def _executions(self, condition: Fragment, order: str = "") -> list[Execution]:
+        rows = self._rows(
+            """
+            SELECT $columns, tool, failed_step, follows_others, write_id
+            FROM (SELECT *, job AS name FROM stored_jobs FINAL WHERE $ours AND $condition $order)
+            ORDER BY started_at, job_id
+            """,
+            columns=Fragment(", ".join(_JOB_COLUMNS)),
+            condition=condition,
+            order=Fragment(order),
+        )
+        failures = self._failures([row for row in rows if row["conclusion"] != Conclusion.SUCCESS])
+        return [
+            Execution(
+                _job(row),
+                tuple(failures.get(row["write_id"], ())),
+                row["tool"],
+                row["failed_step"],
+                row["follows_others"],
+            )
+            for row in rows
+        ]
+
+    def _failures(self, jobs: Sequence[dict[str, Any]]) -> dict[int, list[Failure]]:
+        found: dict[int, list[Failure]] = defaultdict(list)
+        if not jobs:
+            return found
+        for row in self._rows(
+            """
+            SELECT write_id, message, category, signature, signature_version, generic,
+                test, file, line, log_line, outage
+            FROM stored_failures WHERE $ours AND job IN $names AND $during AND write_id IN $writes
+            ORDER BY write_id, position
+            """,
+            names={job["name"] for job in jobs},
+            during=self._bound(_DURING, (jobs[0]["started_at"], jobs[-1]["started_at"])),
+            writes=[job["write_id"] for job in jobs],
+        ):
+            signature = Signature(row.pop("signature"), row.pop("signature_version"), row.pop("generic"))
+            if signature.version != VERSION:
+                signature = sign(row["message"], row["test"], row["file"], generic=signature.generic)
+            row |= {"category": Category(row["category"]), "signature": signature}
+            write_id = row.pop("write_id")
+            found[write_id].append(Failure(**row))
+        return found
+
+    def _attempts(self, within: Fragment, tests: Collection[str]) -> dict[str, dict[str, list[Attempt]]]:
+        found: dict[str, dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
+        # A job may hold two tests of one name. Sorting failures last keeps those from looking like a retry.
+        for row in self._rows(
+            """
+            SELECT DISTINCT test_id, job_id, attempt, outcome, message FROM stored_tests
+            WHERE $ours AND test_id IN $tests AND $within
+            ORDER BY attempt, outcome IN ('failed', 'error'), outcome = 'passed'
+            """,
+            tests={identify_test(test) for test in tests},
+            within=within,
+        ):
+            found[row["test_id"]][row["job_id"]].append(Attempt(Outcome(row["outcome"]), row["message"]))
+        return found
+
+    def _installed(self, kind: Fragment, job_ids: Collection[str]) -> dict[str, Versions]:
+        sql = """
+            SELECT job_id, ecosystems, names, versions FROM stored_dependencies
+            WHERE $ours AND $kind AND job_id IN $ids
+        """
+        return {
+            row["job_id"]: _versions(row["ecosystems"], row["names"], row["versions"])
+            for row in self._rows(sql, kind=kind, ids=set(job_ids))
+        }
+
+    def _kind(self, workflow: str, names: Collection[str]) -> Fragment:
+        return Fragment(
+            bind("workflow = $workflow AND job IN $names", {"workflow": workflow, "names": set(names)})
+        )
+
+    def _bound(self, sql: str, span: tuple[datetime, datetime], **values: object) -> Fragment:
+        return Fragment(bind(sql, {"since": span[0], "until": span[1], **values}))
+
+    def _rows(self, sql: str, **values: object) -> list[dict[str, Any]]:
+        return self._database.rows(sql, ours=Fragment(f"repository_id = {self._repository.id}"), **values)
+
+
+_FAILED = "conclusion IN ('failure', 'timed_out')"
+_DURING = "started_at BETWEEN $since AND $until"
+
+
+def _job(row: dict[str, Any]) -> Job:
+    row["conclusion"] = Conclusion(row["conclusion"])
+    return Job(**_frozen({name: row[name] for name in _JOB_COLUMNS}))
+
+
+def _versions(ecosystems: list[str], names: list[str], versions: list[str]) -> Versions:
+    """One job may install a package several times over, in several versions."""
+    found: dict[tuple[str, str], str] = {}
+    for ecosystem, name, version in zip(ecosystems, names, versions, strict=True):
+        package = (ecosystem, name)
+        found[package] = f"{found[package]} and {version}" if package in found else version
+    return found
+
+
+def _frozen(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in row.items()}

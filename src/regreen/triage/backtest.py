@@ -1,0 +1,108 @@
+"""Replays a repository's past failures, each with only what was known then, and grades the verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from regreen.history import History
+from regreen.history.facts import FactFinder
+from regreen.records.facts import Execution, Facts
+from regreen.records.failures import Verdict, VerdictKind
+from regreen.records.history import Conclusion, Job, LogState, Repository
+from regreen.state import State
+from regreen.triage.judging import TRACK_RECORD
+from regreen.triage.stored_jobs import diagnose_stored
+from regreen.verdicts.grading import Grade, grade
+from regreen.verdicts.judge import judge
+from regreen.verdicts.lineage import Lineage
+from regreen.verdicts.trail import Trail
+
+_RUNS_EACH_SIDE = 700
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    job: Job
+    headline: str
+    verdict: Verdict
+    grade: Grade
+    event: str
+    rerun: Job | None
+    """The next run of the same job on the same commit."""
+    rerun_failed_alike: bool
+
+
+def backtest(history: History, state: State, repository: Repository) -> list[Replayed]:
+    """Leaves the counts as the repository's track record."""
+    replayed: list[Replayed] = []
+    with history.turn():
+        kinds = FactFinder(history.seeing(repository)).of_every_kind()
+    for facts in kinds:
+        # A turn for each kind of job, so that other commands get theirs in between.
+        with history.turn():
+            replayed += _replay(_as_why_reads_them(history, repository, facts))
+    counts = {
+        kind: Counter(each.grade for each in replayed if each.verdict.kind is kind) for kind in VerdictKind
+    }
+    state.update_cursor(repository, TRACK_RECORD, lambda _: counts)
+    return sorted(replayed, key=lambda each: each.job.started_at)
+
+
+def _is_judged(execution: Execution) -> bool:
+    return (
+        execution.job.conclusion in (Conclusion.FAILURE, Conclusion.TIMED_OUT)
+        and not execution.follows_others
+    )
+
+
+def _replay(everything: Facts) -> Iterator[Replayed]:
+    for index, subject in enumerate(everything.executions):
+        if not _is_judged(subject):
+            continue
+        job = subject.job
+        facts = replace(
+            everything,
+            executions=everything.executions[max(0, index - _RUNS_EACH_SIDE) : index + _RUNS_EACH_SIDE],
+        )
+        verdict = judge(subject, facts.as_of(job.completed_at))
+        deciding = (
+            failure
+            for failure, its in zip(subject.failures, verdict.of_failures, strict=True)
+            if its.kind is verdict.kind
+        )
+        failure = next(deciding, None)
+        result, event = (
+            grade(verdict.kind, Trail(subject, failure, facts, Lineage(facts)))
+            if failure
+            else (Grade.OPEN, "")
+        )
+        reruns = (
+            each
+            for each in facts.executions
+            if (each.job.run_id, each.job.name) == (job.run_id, job.name) and each.job.attempt > job.attempt
+        )
+        rerun = next(reruns, None)
+        alike = bool(
+            rerun and failure and any(each.signature == failure.signature for each in rerun.failures)
+        )
+        headline = (failure.test or failure.message.partition("\n")[0]) if failure else ""
+        yield Replayed(job, headline, verdict, result, event, rerun.job if rerun else None, alike)
+
+
+def _as_why_reads_them(history: History, repository: Repository, facts: Facts) -> Facts:
+    """Reads a log again where green runs had already shown its stored cause to be noise."""
+
+    def read(execution: Execution) -> Execution:
+        job, failures = execution.job, execution.failures
+        if not _is_judged(execution) or execution.tool or not failures or failures[0].signature.generic:
+            return execution
+        cause = failures[0].message.partition("\n")[0]
+        if history.printed_when_green(repository, job.workflow, job.name, [cause], as_of=job.completed_at):
+            stored = history.job(repository, job.job_id, job.system)
+            if stored and stored.log is LogState.STORED:
+                return replace(
+                    execution, failures=diagnose_stored(history, stored, as_of=job.completed_at).failures
+                )
+        return execution
+
+    return replace(facts, executions=list(map(read, facts.executions)))

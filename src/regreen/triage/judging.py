@@ -1,0 +1,69 @@
+"""Gives a diagnosed job its verdict from the history."""
+
+from dataclasses import replace
+
+from regreen.explain.job import safe
+from regreen.history import History
+from regreen.history.facts import FactFinder
+from regreen.records.facts import Execution, Facts
+from regreen.records.failures import Diagnosis, Signature, VerdictKind
+from regreen.records.history import Job, LogState, Repository
+from regreen.settings import Settings
+from regreen.state import open_state
+from regreen.triage.stored_jobs import diagnose_stored
+from regreen.verdicts import judge as rules
+from regreen.verdicts.lone import own_advice
+
+TRACK_RECORD = "track_record"
+"""The cursor under which a backtest leaves its counts."""
+
+_MOST_READ_AGAIN = 12
+
+
+def judge(
+    history: History, repository: Repository, job: Job, diagnosis: Diagnosis, settings: Settings
+) -> Diagnosis:
+    job = replace(job, workflow=safe(job.workflow), name=safe(job.name), branch=safe(job.branch))
+    subject = Execution(
+        job, diagnosis.failures, diagnosis.tool or "", diagnosis.step.name if diagnosis.step else ""
+    )
+    with history.turn():
+        facts = FactFinder(history.seeing(repository)).around(
+            job, diagnosis.failed_tests[: rules.MOST_FAILURES]
+        )
+        facts = _without_noise(history, repository, subject, facts)
+        verdict = rules.judge(subject, facts, " ".join(line.text for line in diagnosis.core))
+    verdict = replace(
+        verdict,
+        next_step=verdict.next_step or own_advice(diagnosis),
+        record=_record(settings, repository, verdict.kind),
+    )
+    return replace(diagnosis, verdict=verdict)
+
+
+def _without_noise(history: History, repository: Repository, subject: Execution, facts: Facts) -> Facts:
+    """A job is stored before green runs can show which of its errors are only noise.
+
+    Where that has changed this job's failures, the same noise hides those of its neighbours: read them again.
+    """
+    stored = next((each for each in facts.executions if each.job.job_id == subject.job.job_id), subject)
+    noise = _signatures(stored) - _signatures(subject)
+    hidden = [each for each in facts.executions if each is not stored and noise & _signatures(each)]
+    hidden.sort(key=lambda each: abs(each.job.started_at - subject.job.started_at))
+    again = {}
+    for each in hidden[:_MOST_READ_AGAIN]:
+        found = history.job(repository, each.job.job_id, each.job.system)
+        if found and found.log is LogState.STORED:
+            again[each] = replace(each, failures=diagnose_stored(history, found).failures)
+    return replace(facts, executions=[again.get(each, each) for each in facts.executions])
+
+
+def _signatures(execution: Execution) -> set[Signature]:
+    return {failure.signature for failure in execution.failures}
+
+
+def _record(settings: Settings, repository: Repository, kind: VerdictKind) -> str | None:
+    with open_state(settings) as state:
+        counts = (state.cursor(repository, TRACK_RECORD) or {}).get(kind, {})
+    borne_out, refuted = counts.get("borne_out", 0), counts.get("refuted", 0)
+    return f"borne out {borne_out} of {borne_out + refuted} times here" if borne_out + refuted else None

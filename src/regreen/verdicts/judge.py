@@ -1,0 +1,108 @@
+"""From a failed job and the facts about its kind to a verdict."""
+
+from dataclasses import replace
+
+from regreen.records.facts import Execution, Facts
+from regreen.records.failures import Evidence, Verdict, VerdictKind
+from regreen.verdicts.breakage import judge_base, likeliest_start, trace
+from regreen.verdicts.dependency import find_drift, judge_dependency
+from regreen.verdicts.files import ci_definitions
+from regreen.verdicts.flaky import Flakiness, judge_flaky, judge_retry, measure
+from regreen.verdicts.infra import judge_incident, judge_outage
+from regreen.verdicts.lineage import Lineage
+from regreen.verdicts.own import judge_own, unknown
+from regreen.verdicts.settings import setting_to_change
+from regreen.verdicts.trail import Trail
+
+MOST_FAILURES = 200
+
+_TOO_UNLIKELY = 0.002
+"""Below this chance, failures in a row are no longer put down to a flake."""
+_STILL_LIKELY = 0.25
+_AFTER_A_FLAKE = Evidence("It has failed ever since, and the failure just before it fits a flake better.")
+_ORDER = list(VerdictKind)
+
+
+def judge(subject: Execution, facts: Facts, context: str = "") -> Verdict:
+    """`context` is the text around the cause. An empty next step leaves that to the error's own advice."""
+    lineage = Lineage(facts)
+    verdicts = [
+        _judge_one(Trail(subject, each, facts, lineage), context) for each in subject.failures[:MOST_FAILURES]
+    ]
+    too_many = unknown(f"only the first {MOST_FAILURES} failures were judged", "")
+    verdicts += [too_many] * (len(subject.failures) - len(verdicts))
+    # A job is excused only when every failure in it is.
+    first = min(
+        verdicts,
+        key=lambda verdict: _ORDER.index(verdict.kind),
+        default=unknown("the job left nothing to read", ""),
+    )
+    return replace(first, of_failures=tuple(verdicts))
+
+
+def _judge_one(trail: Trail, context: str) -> Verdict:
+    verdict = judge_outage(trail) or _judge_by_history(trail, context)
+    if not (step := setting_to_change(trail.failure)):
+        return verdict
+    edits_ci = ci_definitions(trail.lineage.files(trail.job)) or trail.pointed
+    if verdict.kind is VerdictKind.BASE_BROKEN or (verdict.kind is VerdictKind.OWN_CHANGE and edits_ci):
+        return replace(verdict, next_step=step)
+    fork = [Evidence("Runs from forks get no secrets, and a read-only token.")] if trail.job.from_fork else []
+    return replace(
+        unknown("a secret or permission is missing", step, *fork),
+        summary="A secret or permission is missing, which no change to the code will cure.",
+    )
+
+
+def _judge_by_history(trail: Trail, context: str) -> Verdict:
+    flakiness = measure(trail)
+    drifts, hit = find_drift(trail, context)
+    # Failures that began before a version moved, or that come and go, are not that version's doing.
+    may_be_drift = not flakiness.share or len(hit) > 2 or (drifts and drifts[0].is_named)
+    return (
+        (judge_dependency(trail, drifts, hit) if may_be_drift else None)
+        or judge_incident(trail, flakiness.share)
+        or judge_retry(trail, flakiness)
+        or _judge_by_base(trail, flakiness)
+        or judge_own(trail, flakiness, drifts)
+    )
+
+
+def _judge_by_base(trail: Trail, flakiness: Flakiness) -> Verdict | None:
+    """A known flake explains a failure only as long as chance does: the more failures in a row, the less."""
+    base, rate = trail.base, flakiness.share
+    if base and base.is_broken:
+        breakage = trace(trail, base.trial)
+        broken = {each.job.sha for each in breakage.failing}
+        on_it = [
+            each
+            for each in trail.trials
+            if each.job.sha in broken or each.job.base_sha in broken or each is trail.own
+        ]
+        failures = sum(each.failed for each in on_it)
+        passes = len(on_it) - failures - bool(breakage.repair and breakage.repair in on_it)
+        if rate and (rate**failures >= _TOO_UNLIKELY or passes >= failures):
+            return judge_flaky(trail, flakiness)
+        if rate and likeliest_start(trail, breakage, rate)[0].job.sha == trail.job.sha:
+            return Verdict(
+                VerdictKind.OWN_CHANGE, f"This is new with commit {trail.job.sha[:7]}.", "", (_AFTER_A_FLAKE,)
+            )
+        return judge_base(trail, base, breakage, rate)
+    if not rate or trail.failure.outage:
+        return None
+    repeats = len(trail.repeats)
+    if repeats == 1 or rate ** (repeats - 1) >= _STILL_LIKELY:
+        return judge_flaky(trail, flakiness)
+    if (
+        trail.lineage.is_shared(trail.job)
+        and likeliest_start(trail, trace(trail, trail.own), rate)[0].job.sha != trail.job.sha
+    ):
+        return judge_flaky(trail, flakiness)
+    if rate**repeats >= _TOO_UNLIKELY and not trail.pointed:
+        doubt = f"it is flaky, but has now failed {repeats} times running on this branch"
+        return unknown(
+            doubt,
+            "Re-run the job once more: a flake would hardly fail again.",
+            *judge_flaky(trail, flakiness).evidence,
+        )
+    return None
