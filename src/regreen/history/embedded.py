@@ -1,10 +1,12 @@
 """ClickHouse inside this process (chDB). Only one process may open a data folder, so commands take turns."""
 
 import errno
+import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -17,6 +19,7 @@ from regreen.history.tables import SCOPED_TABLES
 from regreen.history.views import IN_SCOPE
 
 _DATABASE = "regreen"
+_ALLOCATOR = "JE_MALLOC_CONF"
 # chDB opens one folder at a time in a process, whichever engine object asks.
 _ONE_FOLDER = threading.RLock()
 _open_folders: set[Path] = set()
@@ -62,13 +65,12 @@ class Embedded:
                 f"The history cannot be kept under {home}: set REGREEN_HOME to a path without ? or &."
             )
         try:
-            import chdb
+            self._chdb = _import_chdb()
         except ImportError as error:
             raise RegreenError(
                 f"The embedded ClickHouse does not run here ({error}). It needs Linux with glibc, or macOS. "
                 "Set REGREEN_CLICKHOUSE_URL to use a server."
             ) from None
-        self._chdb: Any = chdb
         self._folder = home / "history"
 
     @contextmanager
@@ -134,6 +136,23 @@ class Embedded:
             yield
         except (self._chdb.ChdbError, RuntimeError, OSError) as error:
             raise EngineError(str(error), str(self._folder)) from None
+
+
+@cache
+def _import_chdb() -> Any:
+    with ExitStack() as undo:
+        # By default its allocator keeps freed memory apart for each core, and returns the largest blocks only
+        # to fault them in again for the next batch.
+        if _ALLOCATOR not in os.environ:
+            os.environ[_ALLOCATOR] = "percpu_arena:disabled,narenas:1,oversize_threshold:0"
+            undo.callback(os.environ.pop, _ALLOCATOR)
+        # It would load pyarrow and numpy, for output formats that we never ask for.
+        if "pyarrow" not in sys.modules:
+            sys.modules["pyarrow"] = None  # type: ignore[assignment]
+            undo.callback(sys.modules.pop, "pyarrow")
+        import chdb
+
+    return chdb
 
 
 def _remove_torn_definitions(data: Path) -> None:

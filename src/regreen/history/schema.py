@@ -24,9 +24,10 @@ _JOB = Fragment("""
     stored_at DateTime('UTC')
 """)
 # A command exits seconds after it writes: data must be on disk by then, and replaced parts gone.
+# Column statistics would add a fifth to each insert, and our queries go by the sorting keys.
 _HOUSEKEEPING = Fragment("""
     default_compression_codec = 'ZSTD(3)', fsync_after_insert = 1, fsync_part_directory = 1,
-    min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 0
+    min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 0, auto_statistics_types = ''
 """)
 
 _SPLIT_LINES = """

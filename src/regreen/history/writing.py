@@ -30,6 +30,10 @@ _CHUNK_ROWS = 5000
 _LINE_OPTIONS = {
     "input_format_parallel_parsing": 0,
     "input_format_csv_detect_header": 0,
+    "cast_string_to_date_time_mode": "basic",
+    # Each further thread would hold a batch of its own.
+    "max_threads": 1,
+    "max_insert_threads": 1,
     # One part per batch, but no more than that in memory however long a log is.
     "min_insert_block_size_bytes": BATCH_BYTES,
     "input_format_max_block_size_bytes": 16 << 20,
@@ -111,7 +115,9 @@ def _analyse_new(
     analysed = []
     for bundle in bundles:
         has_files = bool(bundle.reports or bundle.artifacts)
-        at_most = completeness(has_log=isinstance(bundle.log, Attachment), has_files=has_files)
+        at_most = completeness(
+            has_log=isinstance(bundle.log, Attachment), has_files=has_files, partial=bundle.partial
+        )
         if at_most > best.get(_key(bundle.job), -1):
             keep_text = bundle.job.started_at >= upkeep.cutoff(settings.log_retention)
             analysed.append(analyse(repository, bundle, spool, keep_text=keep_text))
