@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any, BinaryIO, TypeVar, cast
 
 from regreen.errors import RegreenError
@@ -47,8 +48,8 @@ class Analysed:
     """Where in the spool its lines are."""
 
 
-def completeness(*, has_log: bool, has_files: bool) -> int:
-    return 2 * has_log + has_files
+def completeness(*, has_log: bool, has_files: bool, partial: bool) -> int:
+    return tables.PARTIAL if has_log and partial else 2 * has_log + has_files
 
 
 def analyse(repository: Repository, bundle: JobBundle, spool: BinaryIO, *, keep_text: bool) -> Analysed:
@@ -80,7 +81,8 @@ def analyse(repository: Repository, bundle: JobBundle, spool: BinaryIO, *, keep_
     elif bundle.annotations or reported:
         _diagnose(analysed, state, reported)
     has_files = analysed.job["has_reports"] or bool(analysed.parts[tables.ARTIFACTS])
-    analysed.job |= {"log": state, "completeness": completeness(has_log=log is not None, has_files=has_files)}
+    rank = completeness(has_log=log is not None, has_files=has_files, partial=bundle.partial)
+    analysed.job |= {"log": state, "completeness": rank}
     return analysed
 
 
@@ -96,7 +98,12 @@ def _redact(value: object) -> object:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    return {each.name: getattr(record, each.name) for each in fields(record)}
+    return {name: getattr(record, name) for name in _field_names(record.__class__)}
+
+
+@cache
+def _field_names(kind: Any) -> list[str]:
+    return [each.name for each in fields(kind)]
 
 
 def _read(
@@ -182,11 +189,10 @@ def _add_findings(analysed: Analysed, log: Log, diagnosis: Diagnosis | None) -> 
     if not analysed.job["has_reports"]:
         _add_tests(analysed, results_in(log, diagnosis.failures if diagnosis else ()), "log")
         analysed.parts[tables.SUITES] += ({"suite": suite} for suite in dict.fromkeys(finished_suites(log)))
-    if installed := [(each.ecosystem, each.name, each.version) for each in installed_in(log)]:
-        ecosystems, names, versions = zip(*installed, strict=True)
-        analysed.parts[tables.DEPENDENCIES] = [
-            {"ecosystems": ecosystems, "names": names, "versions": versions}
-        ]
+    if installed := installed_in(log):
+        analysed.parts[tables.DEPENDENCIES].append(
+            {f"{name}s": list(map(attrgetter(name), installed)) for name in ("ecosystem", "name", "version")}
+        )
     if not analysed.bundle.steps:
         analysed.parts[tables.STEPS] += _steps_in(log)
     analysed.job["line_count"] = log.last_line
@@ -231,12 +237,13 @@ def _steps_in(log: Log) -> Iterable[Row]:
 def _times_of(log: Log, numbers: set[int]) -> dict[int, datetime]:
     times = {}
     for block in log.blocks() if numbers else ():
-        stamps = block.stamps.split(b"\n")[:-1]
-        for number in numbers:
-            if 0 <= (index := number - block.first_line) < len(stamps):
+        lines = range(block.first_line, block.first_line + block.line_count)
+        if block.stamps and (here := [number for number in numbers if number in lines]):
+            stamps = block.stamps.split(b"\n")
+            for number in here:
                 # A line may have no time, or begin with digits that only look like one.
-                with suppress(ValueError):
-                    times[number] = datetime.fromisoformat(f"{stamps[index].decode()}Z")
+                with suppress(ValueError, IndexError):
+                    times[number] = datetime.fromisoformat(f"{stamps[number - lines.start].decode()}Z")
     return times
 
 

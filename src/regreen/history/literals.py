@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from string import Template
 
 Row = Mapping[str, object]
@@ -44,7 +45,7 @@ def json_rows(rows: Iterable[Row]) -> bytes:
 
 def csv_row(values: Iterable[object]) -> bytes:
     """For megabytes of text in one field, which JSON would have to decode and escape."""
-    return b",".join(b'"%b"' % _csv_field(value).replace(b'"', b'""') for value in values) + b"\n"
+    return b'"%b"\n' % b'","'.join([_csv_field(value).replace(b'"', b'""') for value in values])
 
 
 def _csv_field(value: object) -> bytes:
@@ -53,6 +54,7 @@ def _csv_field(value: object) -> bytes:
     return _valid(_time(value) if isinstance(value, datetime) else str(value))
 
 
+@lru_cache(maxsize=256)  # Every row of a job has its start.
 def _time(value: datetime) -> str:
     return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "milliseconds")
 

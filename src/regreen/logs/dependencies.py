@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import starmap
 
 from regreen.logs.log import Log
 from regreen.logs.prefixes import unwrapped
@@ -179,7 +180,7 @@ def installed_in(log: Log) -> list[Dependency]:
                 found.update(entries)
             break
     found.update(entry for step, entry in doubtful if (step, entry[0]) in signs)
-    return list(map(_dependency, sorted(found)))
+    return list(_in_order(frozenset(found)))
 
 
 def _entries(fit: Fit[_Rule], place: Place) -> tuple[_Entry, ...]:
@@ -210,6 +211,7 @@ def _entry(rule: _Rule, groups: dict[str, str]) -> _Entry:
     return rule.ecosystem, _NORMAL_NAME.get(rule.ecosystem, str)(name), groups["version"]
 
 
-@lru_cache(maxsize=8192)
-def _dependency(entry: _Entry) -> Dependency:
-    return Dependency(*entry)
+@lru_cache(maxsize=16)
+def _in_order(entries: frozenset[_Entry]) -> tuple[Dependency, ...]:
+    """Most runs of a job install just what the one before did."""
+    return tuple(starmap(Dependency, sorted(entries)))
