@@ -5,6 +5,8 @@ from typing import Any
 
 import re2
 
+_AT_START = re2._re2.RE2.Anchor.ANCHOR_START
+
 
 def _options(*, capture: bool = False) -> Any:
     options = re2.Options()
@@ -14,7 +16,8 @@ def _options(*, capture: bool = False) -> Any:
     options.never_nl = True
     options.never_capture = not capture
     options.log_errors = False
-    options.max_mem = 64 << 20
+    # A third of this holds the automaton's states. When that is full, RE2 drops them all and starts over.
+    options.max_mem = 192 << 20
     return options
 
 
@@ -28,13 +31,17 @@ class LineFinder:
     def __init__(self, pattern: str) -> None:
         # Anchored behind a lazy "any byte", RE2 reports where a match ends without running a second,
         # backward automaton to learn where it began.
-        self._regex = re2.compile(rf"\C*?(?m:{pattern})".encode(), _options())
+        regex = re2.compile(rf"\C*?(?m:{pattern})".encode(), _options())
+        # The wrapper's generator and match object would cost more than the search of a line does.
+        self._match = regex._regexp.Match
+
+    def finds(self, text: bytes) -> bool:
+        return bool(self._match(_AT_START, text, 0, len(text))[0][1] >= 0)
 
     def spans(self, text: bytes, start: int = 0, end: int | None = None) -> Iterator[tuple[int, int]]:
         """Yield each matching line's start and the position of its newline, which it must have."""
-        end = len(text) if end is None else end
-        while start < end and (match := self._regex.match(text, start, end)):
-            last = match.end()
+        end = len(text) if end is None else min(end, len(text))
+        while start < end and (last := self._match(_AT_START, text, start, end)[0][1]) >= 0:
             line_end = text.find(b"\n", last, end)
             if line_end < 0:
                 return
