@@ -80,12 +80,7 @@ def _search(log: Log, reach: Reach, lines: range) -> Iterator[tuple[int, list[_R
 
 
 def matching_lines(log: Log, lines: range, finder: LineFinder) -> Iterator[tuple[int, bytes]]:
-    for number, text in log.texts(lines):
-        counted = 0
-        for start, end in finder.spans(text):
-            number += text.count(b"\n", counted, start)
-            counted = start
-            yield number, text[start:end][:_LONGEST_BYTES].rstrip()
+    return ((number, line[:_LONGEST_BYTES].rstrip()) for number, line in log.search(finder, lines))
 
 
 def is_noise(text: str) -> bool:

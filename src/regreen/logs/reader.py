@@ -23,7 +23,9 @@ _GH_UNNAMED_STEPS = (b"UNKNOWN STEP", b"UNKNOWN")
 class LogBuilder:
     """Feeds runs of raw lines through cleaning and redaction into a `Log`."""
 
-    def __init__(self, name: str, first_line: int = 1, *, stamps: bool = False) -> None:
+    def __init__(self, name: str, first_line: int = 1, *, stamps: bool = False, lazy: bool = False) -> None:
+        """A `lazy` log redacts lines as they are asked for, which pays unless all of them will be."""
+        self._lazy = lazy
         self.log = Log(name, first_line)
         self._keep_stamps = stamps
         self._stamps = StampSplitter(keep=stamps)
@@ -51,9 +53,12 @@ class LogBuilder:
         if self.log.last_line < self.log.first_line:
             self._layout.recognise(lines)
         text, stamps = self._stamps.split(strip_escapes(lines))
-        text = self._redactor.redact(settle(self._layout.drop_folds(text)))
-        self._layout.scan(text, self.log.last_line + 1)
-        self.log.append(text, embedded or stamps)
+        text = settle(self._layout.drop_folds(text))
+        redact_now = not (self._lazy and self._redactor.can_skip(text))
+        if redact_now:
+            text = self._redactor.redact(text)
+        self._layout.scan(text, self.log.last_line + 1, redacted=redact_now)
+        self.log.append(text, embedded or stamps, redacted=redact_now)
 
     def finish(self, warnings: list[str]) -> Log:
         self.flush()
@@ -81,7 +86,7 @@ def read_log(stream: IO[bytes], name: str, *, stamps: bool = True) -> Log:
 def read_logs(stream: IO[bytes], name: str) -> Iterator[Log]:
     """Read a stream that may hold several jobs. Each log is closed when the next is asked for."""
     warnings: list[str] = []
-    builder = LogBuilder(name)
+    builder = LogBuilder(name, lazy=True)
     job = step = None
     try:
         for chunk in read_chunks(stream, warnings):
@@ -93,7 +98,7 @@ def read_logs(stream: IO[bytes], name: str) -> Iterator[Log]:
                     if job is not None:
                         with builder.finish([]) as log:
                             yield log
-                        builder = LogBuilder("", log.last_line + 1)
+                        builder = LogBuilder("", log.last_line + 1, lazy=True)
                     job, step = columns[0], None
                     builder.log.name = _label(job)
                 if columns and columns[1] != step and columns[1] not in _GH_UNNAMED_STEPS:
@@ -109,7 +114,7 @@ def read_logs(stream: IO[bytes], name: str) -> Iterator[Log]:
 def read_steps(steps: Iterable[tuple[str, IO[bytes]]], name: str) -> Iterator[Log]:
     """Read a job that comes as one named stream a step. Its lines are numbered straight through."""
     warnings: list[str] = []
-    builder = LogBuilder(name)
+    builder = LogBuilder(name, lazy=True)
     with builder.log:
         for step, stream in steps:
             builder.name_step(_label(step.encode(errors="replace")))

@@ -81,6 +81,10 @@ class Redactor:
     def __init__(self) -> None:
         self._in_pem = False
 
+    def can_skip(self, text: bytes) -> bool:
+        """True outside PEM blocks, where `redact_lines` does as well on any of the lines, at any time."""
+        return not self._in_pem and b"-----BEGIN" not in text
+
     def redact(self, text: bytes) -> bytes:
         pieces: list[bytes] = []
         done = self._redact_pem_body(text, 0, pieces)
@@ -116,7 +120,16 @@ _LAST_PEM_LINE = re.compile(rb"[A-Za-z0-9+/=]+(?=-----END )")
 
 def redact(text: str) -> str:
     """Replace each secret with a marker. The number of lines stays the same."""
-    return Redactor().redact(text.encode(errors="replace") + b"\n")[:-1].decode(errors="replace")
+    return redact_lines(text.encode(errors="replace") + b"\n")[:-1].decode(errors="replace")
+
+
+def redact_lines(text: bytes) -> bytes:
+    """The same for whole lines, each ending in a newline."""
+    return Redactor().redact(text) if may_hold_secret(text) else text
+
+
+def may_hold_secret(text: bytes) -> bool:
+    return _candidates().finds(text)
 
 
 def _redact_line(line: bytes) -> bytes:

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import replace
 
 from regreen.logs.layout import Layout, Marker
+from regreen.logs.redact import may_hold_secret, redact_lines
 from regreen.logs.systems import buildkite, circleci, github, gitlab, jenkins, travis
 
 _SYSTEMS = (github, gitlab, travis, buildkite, jenkins, circleci)
@@ -40,15 +41,20 @@ class LayoutReader:
         if len(self._named) < _MARKERS_KEPT_AT_EACH_END:
             self._named.append((line, name))
 
-    def scan(self, text: bytes, first_line: int) -> None:
+    def scan(self, text: bytes, first_line: int, *, redacted: bool = True) -> None:
+        """Markers become the names of steps, so none is kept from a line that may hold a secret."""
         text = b"\n" + text
-        number, counted = first_line, 0
         # The leading newline lets `re` skip from line to line instead of trying every byte.
-        for match in re.finditer(rb"\n(?:" + self._system.MARKERS.encode() + rb").{0,300}", text):
+        matches = list(re.finditer(rb"\n((?:" + self._system.MARKERS.encode() + rb").{0,300}).*", text))
+        if not redacted and may_hold_secret(b"".join([match[0] for match in matches])):
+            self.scan(redact_lines(text[1:]), first_line)
+            return
+        number, counted = first_line, 0
+        for match in matches:
             number += text.count(b"\n", counted, match.start())
             counted = match.start()
             kept = self._head if len(self._head) < _MARKERS_KEPT_AT_EACH_END else self._tail
-            kept.append((number, match[0][1:].decode(errors="ignore").rstrip()))
+            kept.append((number, match[1].decode(errors="ignore").rstrip()))
 
     def finish(self, first_line: int, last_line: int) -> Layout:
         markers = [*self._head, *self._tail]
