@@ -111,10 +111,13 @@ def _may_be_mended_under(trail: Trail, base: Base, breakage: Breakage, first: Tr
         return True
     if breakage.failing[-1].job.started_at > base.trial.job.started_at and not base.is_assumed:
         return False
-    between = [file for sha in base.unbuilt for file in lineage.files_of(sha)]
     reverted = any(lineage.title(sha).startswith("Revert") for sha in base.unbuilt)
-    touched = trail.points_to(between) or set(between) & set(lineage.files(first.job))
-    return bool(reverted or touched) or trail.job.started_at - base.trial.job.started_at > _STALE
+    touched = trail.points_to(file for sha in base.unbuilt for file in lineage.files_of(sha))
+    return (
+        reverted
+        or bool(touched and trail.pointed)
+        or trail.job.started_at - base.trial.job.started_at > _STALE
+    )
 
 
 def _culprit(

@@ -104,7 +104,7 @@ def _proof(trail: Trail, drift: Drift, hit: Sequence[Trial]) -> Evidence | None:
         *lineage.files(origins[0].job),
         *(file for sha in (base.unbuilt if base else ()) for file in lineage.files_of(sha)),
     ]
-    if not files or manifests(files) or trail.points_to(files):
+    if not lineage.files(origins[0].job) or manifests(files) or trail.points_to(files):
         return None
     if drift.is_named:
         return Evidence(f"The error names {drift.name}, and no file that changed with it.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regreen.logs.signatures import normalise
-from regreen.records.failures import Category, Evidence, Verdict, VerdictKind
+from regreen.records.failures import Evidence, Verdict, VerdictKind
 from regreen.records.testing import Outcome
 from regreen.verdicts.infra import DETERMINISTIC, bursts
 from regreen.verdicts.rates import Rate
@@ -15,7 +15,6 @@ _GONE = 0.005
 """A flake is over when this many clean runs would be so unlikely at its rate."""
 _NEVER = Rate(0, 0)
 _LONGEST_BLIP = 2
-_MAY_RESEMBLE = (Category.TEST, Category.TIMEOUT, Category.OTHER)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +46,8 @@ def measure(trail: Trail) -> Flakiness:
     in_outage = {trial for burst in bursts(trail) for trial in burst}
     usable = [trial for trial in trail.independent if trial not in in_outage]
     flipped = [trial for trial in usable if _flipped(trail, trial)]
-    candidates = (trial for trial in usable if trial.failed and failure.category in _MAY_RESEMBLE)
+    # Outside tests, many people simply make the same mistake: a missing changelog, too little coverage.
+    candidates = (trial for trial in usable if trial.failed and failure.test)
     sporadic: list[Trial] = []
     for trial in (each for each in candidates if each not in flipped and _is_sporadic(trail, each)):
         if all(trail.lineage.is_independent(each.job, trial.job) for each in sporadic[-5:]):
@@ -129,6 +129,8 @@ def _is_sporadic(trail: Trail, trial: Trial) -> bool:
         return len(run) <= _LONGEST_BLIP
     if not trail.is_fresh(trial) or trail.points_to(lineage.files(job)):
         return False
+    if _travelled_with_a_merge(trail, trial):
+        return False
     if not lineage.is_main(job):
         return len(run) == 1
     # On the default branch a short breakage looks the same, but for the commit that ends it.
@@ -141,3 +143,20 @@ def _is_sporadic(trail: Trail, trial: Trial) -> bool:
     )
     inherited = any(each.failed and each.job.base_sha == job.sha for each in trail.trials if each not in run)
     return not (undoes_it or inherited or trail.points_to(files))
+
+
+def _travelled_with_a_merge(trail: Trail, trial: Trial) -> bool:
+    """A pull request that fails, and then its merge, are one fault."""
+    lineage, position = trail.lineage, trail.trials.index(trial)
+    is_merge = lineage.is_main(trial.job)
+    near = (
+        trail.trials[max(0, position - 5) : position]
+        if is_merge
+        else trail.trials[position + 1 : position + 6]
+    )
+    pairs = (
+        (each.job, trial.job) if is_merge else (trial.job, each.job)
+        for each in near
+        if each.failed and lineage.is_main(each.job) != is_merge
+    )
+    return any(not lineage.is_independent(*pair) for pair in pairs)

@@ -16,9 +16,13 @@ _AT_ONCE = timedelta(minutes=45)
 _LONGEST_LULL = timedelta(hours=3)
 _CHANCE = 0.02
 _REMOTE_TROUBLE = re.compile(
-    r"(?i)connect|\b50[0234]\b|\b429\b|unavailable|gateway|resolv|\bdns\b|getaddrinfo|ENOTFOUND|EAI_AGAIN"
-    r"|ECONN"
-    r"|ETIMEDOUT|no such host|network|unreachable|rate.?limit|handshake|socket|https?://"
+    r"(?i:connect(?:ion)? ?(?:error|exception|timeout|timed out|refused|reset|aborted|closed|failed)"
+    r"|to connect|dial tcp"
+    r"|\b(?:50[234]|429)\b|service unavailable|gateway|resolve host|name resolution|\bdns\b|getaddrinfo"
+    r"|no such host"
+    r"|network|unreachable|rate.?limit|handshake|socket ?(?:hang up|timeout|exception)|read ?timeout"
+    r"|UnknownHost"
+    r"|fetch failed|max retries)|\bE(?:NOTFOUND|AI_AGAIN|CONN[A-Z]+|TIMEDOUT)\b"
 )
 _LOCAL = re.compile(r"localhost|127\.0\.0\.1")
 

@@ -34,7 +34,7 @@ class Lineage:
         base = stated or self._parents.get(job.sha)
         if base and (base in self._facts.mainline or self._parent(base) or self.is_main(job)):
             return base, True
-        earlier = (sha for sha, began in reversed(self._facts.mainline.items()) if began < job.started_at)
+        earlier = (sha for sha, began in reversed([*self._facts.mainline.items()]) if began < job.started_at)
         return (None if self.is_main(job) else next(earlier, None)), False
 
     def ancestors(self, sha: str | None) -> Iterator[str]:

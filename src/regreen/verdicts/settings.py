@@ -5,7 +5,10 @@ import re
 from regreen.records.failures import Failure
 
 _SECRET_NAME = r"\b[A-Z][A-Z0-9_]*(?:TOKEN|SECRET|PASSWORD|_KEY|CREDENTIALS?)[A-Z0-9_]*\b"
-_ABSENT = r"(?i:not (?:set|defined|found|provided|supplied)|missing|required|empty|unset|unbound|must be set|KeyError|no value)"
+_ABSENT = (
+    r"(?i:not (?:set|defined|found|provided|supplied)|missing|required|empty|unset|unbound|must be set"
+    r"|KeyError|no value)"
+)
 # Each pattern's group, where it has one, is the setting's name.
 _SIGNS = (
     (rf"{_ABSENT}.*({_SECRET_NAME})", "Set the secret {} for this job."),

@@ -57,8 +57,8 @@ class Tally:
 
     @property
     def ways(self) -> list[Way]:
-        alike = _grouped(self.failures, lambda run: normalise(run.message)).values()
-        ways = (Way(runs[-1].message, len(runs), runs[-1].started_at) for runs in alike)
+        alike = _grouped(self.failures, lambda run: normalise(_said(run))).values()
+        ways = (Way(_said(runs[-1]), len(runs), runs[-1].started_at) for runs in alike)
         return sorted(ways, key=lambda way: (way.runs, way.last_seen_at), reverse=True)
 
     def over_time(self, until: datetime, slots: int) -> list[list[TestRun]]:
@@ -86,6 +86,11 @@ def tally(record: Sequence[TestRun]) -> Tally:
         run.outcome.is_failure and last_pass.get(_subject(run), _moment(run)) > _moment(run) for run in runs
     )
     return Tally(runs, len({each.job_id for each in record}) - len(jobs), cured)
+
+
+def _said(run: TestRun) -> str:
+    """pytest marks the line in its log, and not in its report."""
+    return re.sub(r"^E\s+", "", run.message)
 
 
 def _subject(run: TestRun) -> tuple[str, str, str]:

@@ -89,7 +89,7 @@ class Trail:
     def base_of(self, job: Job) -> Base | None:
         """The change's own earlier commits, and the branches that it is stacked on, do not count."""
         start, is_known = self.lineage.base(job)
-        unbuilt = []
+        unbuilt: list[str] = []
         for sha in self.lineage.ancestors(start):
             trials = [each for each in self.at(sha) if self._can_be_base(job, each.job)]
             if trials:

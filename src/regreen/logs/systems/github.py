@@ -53,7 +53,7 @@ def layout(
     return Layout(
         ending=ending,
         steps=steps,
-        suspects=_suspects(steps, failures, echoes, first_line),
+        suspects=_suspects(steps, failures, echoes, first_line) if failures or not finished else (),
         echoes=tuple(echoes),
         cut_short=(whole_job or bool(echoes))
         and not finished
