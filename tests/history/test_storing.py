@@ -212,3 +212,20 @@ def test_a_renamed_repository_shows_its_old_rows_under_the_new_name(history, rep
     history.add(repository, [bundle(1, Attachment("job.log", stamped(GREEN).encode()))])
     renamed = replace(repository, path='acme/it\'s "new"')
     assert history.sql([renamed], "SELECT DISTINCT repo FROM log_lines").rows == [[renamed.path]]
+
+
+def test_repositories_that_share_a_batch_and_job_ids_stay_apart(history, new_repository):
+    history.add(reference := new_repository(), [bundle(1), full_bundle(2)])
+    history.add(one := new_repository(), [bundle(1)])
+    other = new_repository()
+    added = history.add_across({each: [bundle(1), full_bundle(2)] for each in (one, other)}, {})
+    assert [(each.jobs, each.already_stored) for each in added.values()] == [(1, 1), (2, 0)]
+    assert everything(history, one) == everything(history, other) == everything(history, reference)
+
+
+def test_a_log_that_takes_several_inserts_is_stored_whole(history, repository, ask, monkeypatch):
+    monkeypatch.setattr(writing, "_LINES_AT_ONCE", 2000)
+    history.add(repository, [bundle(1, "".join(f"line {number}\n" for number in range(1, 6001)))])
+    assert ask("SELECT count(), uniqExactIf(line, line = concat('line ', line_no)) FROM log_lines") == [
+        [6000, 6000]
+    ]

@@ -16,7 +16,8 @@ from typing import Any, BinaryIO, TypeVar, cast
 from regreen.errors import RegreenError
 from regreen.explain.job import diagnose_job
 from regreen.history import tables
-from regreen.history.literals import Row, csv_row
+from regreen.history.literals import Row, csv_row, json_rows
+from regreen.history.spool import Piece, Spool
 from regreen.logs.dependencies import installed_in
 from regreen.logs.diagnose import DEFAULT_LINES
 from regreen.logs.log import Log
@@ -38,22 +39,25 @@ _redact_text = lru_cache(4096)(redact)  # Names, branches and authors repeat.
 
 @dataclass(slots=True)
 class Analysed:
+    repository: Repository
     bundle: JobBundle
     header: dict[str, Any]
     """The columns that every row of this job has, in the order of the tables."""
     job: dict[str, Any]
     parts: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
     problems: list[FileProblem] = field(default_factory=list)
-    lines: range = range(0)
-    """Where in the spool its lines are."""
+    rows: dict[str, Piece] = field(default_factory=dict)
+    """Each table's parts as JSON, once they have moved to the spool."""
+    lines: list[tuple[Piece, int]] = field(default_factory=list)
+    """Rows of `incoming_lines` as CSV, each with the number of lines that it holds."""
 
 
 def completeness(*, has_log: bool, has_files: bool, partial: bool) -> int:
     return tables.PARTIAL if has_log and partial else 2 * has_log + has_files
 
 
-def analyse(repository: Repository, bundle: JobBundle, spool: BinaryIO, *, keep_text: bool) -> Analysed:
-    """The lines, which need not fit in memory, are appended to `spool` as rows of `incoming_lines`."""
+def analyse(repository: Repository, bundle: JobBundle, spool: Spool, *, keep_text: bool) -> Analysed:
+    """All but the job's own row goes to `spool`."""
     job = redacted(bundle.job)
     header = {
         "repository_id": repository.id,
@@ -65,7 +69,7 @@ def analyse(repository: Repository, bundle: JobBundle, spool: BinaryIO, *, keep_
         "job_id": bundle.job.job_id,
         "stored_at": datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S"),
     }
-    analysed = Analysed(bundle, header, {**job, "run_id": bundle.job.run_id, "line_count": 0})
+    analysed = Analysed(repository, bundle, header, {**job, "run_id": bundle.job.run_id, "line_count": 0})
     _add_notes(analysed)
     reported = _add_reports(analysed)
     if keep_text and bundle.job.conclusion not in _NOT_FAILED:
@@ -83,6 +87,10 @@ def analyse(repository: Repository, bundle: JobBundle, spool: BinaryIO, *, keep_
     has_files = analysed.job["has_reports"] or bool(analysed.parts[tables.ARTIFACTS])
     rank = completeness(has_log=log is not None, has_files=has_files, partial=bundle.partial)
     analysed.job |= {"log": state, "completeness": rank}
+    analysed.rows = {
+        table: spool.append(json_rows(rows, header)) for table, rows in analysed.parts.items() if rows
+    }
+    analysed.parts.clear()
     return analysed
 
 
@@ -247,8 +255,7 @@ def _times_of(log: Log, numbers: set[int]) -> dict[int, datetime]:
     return times
 
 
-def _spool_lines(analysed: Analysed, log: Log, spool: BinaryIO) -> None:
-    start = spool.tell()
+def _spool_lines(analysed: Analysed, log: Log, spool: Spool) -> None:
     for block in log.blocks():
-        spool.write(csv_row((*analysed.header.values(), block.first_line, block.text, block.stamps)))
-    analysed.lines = range(start, spool.tell())
+        row = csv_row((*analysed.header.values(), block.first_line, block.text, block.stamps))
+        analysed.lines.append((spool.append([row]), block.line_count))

@@ -20,26 +20,27 @@ def learn(database: Database, jobs: Collection[tuple[int, datetime, datetime]]) 
     if not jobs:
         return
     writes, starts, ends = (list(column) for column in zip(*jobs, strict=True))
-    # Most lines repeat to the letter, and grouping them first is far cheaper than fingerprinting each.
+    # Most lines repeat but for their digits, and grouping them first is far cheaper than fingerprinting each.
     database.execute(
         """
         INSERT INTO stored_green_lines
         SELECT repository_id, workflow, job, $fingerprint AS fingerprint,
             fromUnixTimestamp64Milli(min(first)), fromUnixTimestamp64Milli(max(last))
         FROM (
-            SELECT repository_id, workflow, job, line,
+            SELECT repository_id, workflow, job,
+                translate(stored_lines.line, '123456789', '000000000') AS line,
                 min(transform(write_id, $writes::Array(UInt64), $ends::Array(Int64), 0) AS ended) AS first,
                 max(ended) AS last
             FROM stored_lines
-            WHERE repository_id = $repository AND started_at BETWEEN $earliest AND $latest
+            WHERE repository_id IN $ids AND started_at BETWEEN $earliest AND $latest
                 AND write_id IN $writes
             GROUP BY repository_id, workflow, job, line
         )
         GROUP BY repository_id, workflow, job, fingerprint
-        SETTINGS max_bytes_before_external_group_by = 400000000
+        SETTINGS max_bytes_before_external_group_by = 200000000, max_threads = 1
         """,
         fingerprint=OF_LINE,
-        repository=database.repositories[0].id,
+        ids=[repository.id for repository in database.repositories],
         writes=writes,
         ends=[int(end.timestamp()) * 1000 + end.microsecond // 1000 for end in ends],
         earliest=min(starts),

@@ -5,19 +5,25 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from regreen.errors import RegreenError
 from regreen.history.import_rows import BadRow, ImportedRow, parse_row
+from regreen.history.job_ids import JobIds
 from regreen.history.store import History
 from regreen.records.history import Commit, JobBundle, Repository
 
 _ROWS_AT_ONCE = 20_000
+_CHARACTERS_AT_ONCE = 32 << 20
+_REPOSITORIES_AT_ONCE = 200
 _LONGEST_ROW = 16 << 20
 _SHAPE = "Each line must hold one whole JSON object."
 
+_Numbered = tuple[int, ImportedRow]
 Register = Callable[[str, str | None], Repository]
 """From a path and a default branch to the repository."""
 
@@ -51,47 +57,55 @@ class Importer:
         self._jobs_read = 0
 
     def run(self, path: Path) -> Imported:
-        rows = self._rows(path)
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            by_repo = defaultdict(list)
-            for number, row in some:
-                by_repo[row.repo.lower()].append((number, row))
-            for numbered in by_repo.values():
-                self._store(numbered)
+        with closing(JobIds()) as job_ids:
+            for lines in _in_portions(_lines(path)):
+                by_repo = defaultdict(list)
+                for number, row in self._rows(lines, path.parent, job_ids):
+                    by_repo[row.repo.lower()].append((number, row))
+                repos = iter(by_repo.values())
+                while some := list(islice(repos, _REPOSITORIES_AT_ONCE)):
+                    self._store(some)
         return self._total
 
-    def _store(self, numbered: list[tuple[int, ImportedRow]]) -> None:
-        rows = [row for _, row in numbered]
-        default_branch = next((row.default_branch for row in reversed(rows) if row.default_branch), None)
-        repository = self._register(rows[0].repo, default_branch)
-        commits = [row.item for row in rows if isinstance(row.item, Commit)]
-        self._history.add_commits(repository, commits)
-        jobs = [(number, row.item) for number, row in numbered if isinstance(row.item, JobBundle)]
+    def _store(self, repos: list[list[_Numbered]]) -> None:
+        commits: dict[Repository, list[Commit]] = defaultdict(list)
+        jobs: dict[Repository, list[JobBundle]] = defaultdict(list)
+        line_of = {}
+        for rows in repos:
+            default_branch = next(
+                (row.default_branch for _, row in reversed(rows) if row.default_branch), None
+            )
+            repository = self._register(rows[0][1].repo, default_branch)
+            for number, row in rows:
+                if isinstance(row.item, Commit):
+                    commits[repository].append(row.item)
+                else:
+                    jobs[repository].append(row.item)
+                    line_of[repository.id, row.item.job.job_id] = number
         # A batch of one kind of job repeats itself most, which makes it cheap to compress and fingerprint.
-        jobs.sort(key=lambda each: (each[1].job.workflow, each[1].job.name))
-        added = self._history.add(repository, (self._count(bundle) for _, bundle in jobs))
-        line_of = {bundle.job.job_id: number for number, bundle in jobs}
-        for problem in sorted(added.problems, key=lambda problem: line_of[problem.job_id]):
-            self._problem(line_of[problem.job_id], f"{problem.field}: {problem.message}")
-        self._total.commits += len(commits)
-        for name in ("jobs", "lines", "already_stored", "too_old"):
-            setattr(self._total, name, getattr(self._total, name) + getattr(added, name))
+        by_kind = attrgetter("job.workflow", "job.name")
+        bundles = {repository: map(self._count, sorted(jobs[repository], key=by_kind)) for repository in jobs}
+        problems = []
+        for repository, added in self._history.add_across(bundles, commits).items():
+            problems += [(line_of[repository.id, problem.job_id], problem) for problem in added.problems]
+            for name in ("jobs", "lines", "already_stored", "too_old"):
+                setattr(self._total, name, getattr(self._total, name) + getattr(added, name))
+        for number, problem in sorted(problems, key=itemgetter(0)):
+            self._problem(number, f"{problem.field}: {problem.message}")
+        self._total.commits += sum(map(len, commits.values()))
 
     def _count(self, bundle: JobBundle) -> JobBundle:
         self._jobs_read += 1
         self._progress(self._jobs_read)
         return bundle
 
-    def _rows(self, path: Path) -> Iterator[tuple[int, ImportedRow]]:
-        first_use: dict[int, tuple[int, int]] = {}
-        for number, line in _lines(path):
+    def _rows(self, lines: list[tuple[int, str]], folder: Path, job_ids: JobIds) -> Iterator[_Numbered]:
+        for number, line in lines:
             try:
-                row = parse_row(_object(line), path.parent)
+                row = parse_row(_object(line), folder)
                 if isinstance(row.item, JobBundle):
                     job = row.item.job
-                    key = hash((row.repo.lower(), job.system, job.job_id))
-                    first, content = first_use.setdefault(key, (number, hash(job)))
-                    if content != hash(job):
+                    if first := job_ids.taken_at(number, row.repo, job):
                         raise BadRow(f"job_id: line {first} uses {job.job_id} for a different job")
             except BadRow as error:
                 self._problem(number, "; ".join(error.args))
@@ -102,6 +116,17 @@ class Importer:
     def _problem(self, line: int, message: str) -> None:
         self._total.problems += 1
         self._report(line, message)
+
+
+def _in_portions(lines: Iterator[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:
+    portion, size = [], 0
+    for number, line in lines:
+        portion.append((number, line))
+        size += len(line)
+        if len(portion) == _ROWS_AT_ONCE or size >= _CHARACTERS_AT_ONCE:
+            yield portion
+            portion, size = [], 0
+    yield portion
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

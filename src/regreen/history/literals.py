@@ -1,7 +1,7 @@
 """The one place where values become SQL or rows."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from string import Template
@@ -38,9 +38,10 @@ def literal(value: object) -> str:
     raise TypeError(f"no SQL literal for {type(value).__name__}")
 
 
-def json_rows(rows: Iterable[Row]) -> bytes:
-    """ClickHouse's JSONEachRow."""
-    return _valid("".join(f"{_JSON.encode(row)}\n" for row in rows))
+def json_rows(rows: Iterable[Row], shared: Row | None = None) -> Iterator[bytes]:
+    """ClickHouse's JSONEachRow. Every row also gets the columns of `shared`, which are encoded once."""
+    start = f"{_JSON.encode(shared)[:-1]}," if shared else "{"
+    return (_valid(f"{start}{_JSON.encode(row)[1:]}\n") for row in rows)
 
 
 def csv_row(values: Iterable[object]) -> bytes:
@@ -54,7 +55,7 @@ def _csv_field(value: object) -> bytes:
     return _valid(_time(value) if isinstance(value, datetime) else str(value))
 
 
-@lru_cache(maxsize=256)  # Every row of a job has its start.
+@lru_cache(maxsize=256)  # The rows of a job repeat its times.
 def _time(value: datetime) -> str:
     return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "milliseconds")
 

@@ -15,6 +15,7 @@ from regreen.history.engine import EngineError, Options
 from regreen.settings import hide_password, without_credentials
 
 _LONGEST_STATEMENT_SECONDS = 3600
+_PACKET_BYTES = 1 << 20
 
 # The driver logs what it then raises, which Python would print as a second, rawer message.
 logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())
@@ -59,7 +60,7 @@ class Server:
 
     def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None:
         with self._translating_errors():
-            body = (chunk for chunk in data)  # The driver cannot replay a generator.
+            body = _in_packets(data)  # The driver cannot replay a generator.
             self._client.raw_insert(table, insert_block=body, settings=dict(options), fmt=form)
 
     def close(self) -> None:
@@ -71,3 +72,14 @@ class Server:
             yield
         except (ClickHouseError, HTTPError) as error:
             raise EngineError(hide_password(str(error), self._url), without_credentials(self._url)) from None
+
+
+def _in_packets(data: Iterable[bytes]) -> Iterator[bytes]:
+    """Each chunk is sent by itself, and a row is far too small for that."""
+    packet = bytearray()
+    for chunk in data:
+        packet += chunk
+        if len(packet) >= _PACKET_BYTES:
+            yield bytes(packet)
+            packet.clear()
+    yield bytes(packet)

@@ -1,6 +1,6 @@
 """The history as its callers see it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import datetime
 
@@ -41,13 +41,22 @@ class History:
     def add(self, repository: Repository, bundles: Iterable[JobBundle]) -> Added:
         """Redact, analyse and store jobs, each one whole or not at all. Pass hundreds at a time if you can.
 
-        A stored job is left alone, unless its bundle now brings the log, or the first reports or artifacts.
+        A stored job is left alone, unless it was partial or now brings its log or its first other files.
         """
-        return writing.add_jobs(self.seeing(repository), self._settings, repository, bundles)
+        return self.add_across({repository: bundles}, {})[repository]
 
     def add_commits(self, repository: Repository, commits: Iterable[Commit]) -> None:
         """Store commits. Of two descriptions of one commit, the fuller is kept."""
-        writing.add_commits(self.seeing(repository), repository, commits)
+        self.add_across({}, {repository: commits})
+
+    def add_across(
+        self,
+        bundles: Mapping[Repository, Iterable[JobBundle]],
+        commits: Mapping[Repository, Iterable[Commit]],
+    ) -> dict[Repository, Added]:
+        """`add_commits` and `add` for up to a few hundred repositories, which then share their batches."""
+        writing.add_commits(self.seeing(*commits), commits)
+        return writing.add_jobs(self.seeing(*bundles), self._settings, bundles)
 
     def known_jobs(
         self, repository: Repository, system: str, run_ids: Collection[str] | None = None
@@ -55,8 +64,10 @@ class History:
         """The stored jobs of these runs, or of all. Some jobs of a run may be stored and others not."""
         return reading.known_jobs(self.seeing(repository), system, run_ids)
 
-    def known_commits(self, repository: Repository, shas: Collection[str]) -> set[str]:
-        return reading.known_commits(self.seeing(repository), shas)
+    def known_commits(
+        self, repository: Repository, shas: Collection[str], *, with_files: bool = False
+    ) -> set[str]:
+        return reading.known_commits(self.seeing(repository), shas, with_files)
 
     def job(self, repository: Repository, job_id: str, system: str | None = None) -> StoredJob | None:
         return reading.job(self.seeing(repository), job_id, system)
