@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from regreen.logs.matching import detector
+
 _PATH = r"(?!\[)(?:[A-Za-z]:)?[\w@~./\\+\[\]-]*[\w\]]\.[A-Za-z][A-Za-z+]{0,6}"
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _PLACE = re.compile(
@@ -10,7 +12,8 @@ _PLACE = re.compile(
     rf"| (?=\d+:\d))(\d+)(?![\dx]"
     rf"|\.\d)"
 )
-_LIBRARY = re.compile(
+_may_name_place = detector(r'(?:\.[A-Za-z+]+(?::\[?|\(| |[:, ] ?line )|", line )\d')
+_in_library = detector(
     r"site-packages|dist-packages|node_modules|node:|/lib/python\d|<frozen "
     r"|/usr/(?:local/)?(?:lib|share|include|go)/"
     r"|/rustc/|\.cargo/registry|/pkg/mod/|/gems/|/vendor/|\b(?:_testmain|testing)\.go"
@@ -35,7 +38,7 @@ def locate(lines: Iterable[str]) -> tuple[str, int | None] | None:
     python_frame = None
     for whole in lines:
         line = whole[:400]
-        if _LIBRARY.search(line):
+        if not (python_frame or _may_name_place(line)) or _in_library(line):
             continue
         if frame := _PYTHON_FRAME.search(line):
             python_frame = (project_path(frame[1]), int(frame[2][:9]))
@@ -47,7 +50,7 @@ def locate(lines: Iterable[str]) -> tuple[str, int | None] | None:
 
 
 def is_library_frame(line: str) -> bool:
-    return _LIBRARY.search(line[:400]) is not None
+    return _in_library(line[:400])
 
 
 def project_path(path: str) -> str:

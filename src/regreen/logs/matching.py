@@ -1,6 +1,7 @@
 """RE2 over whole buffers: linear on any input, and Python runs only for the lines that match."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import re2
@@ -47,6 +48,12 @@ class LineFinder:
                 return
             yield text.rfind(b"\n", 0, last) + 1, line_end
             start = line_end + 1
+
+
+def detector(pattern: str) -> Callable[[str], bool]:
+    """Tells if a line holds a pattern. `re` would try each of many alternatives at each character."""
+    finder = cache(lambda: LineFinder(pattern))
+    return lambda line: finder().finds(line.encode(errors="replace"))
 
 
 class PatternSet:

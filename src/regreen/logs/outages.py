@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from regreen.logs.findings import Finding
 from regreen.logs.marks import Mark
+from regreen.logs.matching import detector
 from regreen.logs.rules import Role, warning
 
 OUTAGE_REACH = 30
@@ -13,7 +14,7 @@ OUTAGE_REACH = 30
 
 _OUTLIVED = warning("")
 _PASSING = ("network", "rate limit")
-_FOLLOWS_FROM_A_TRANSFER = re.compile(
+_follows_from_a_transfer = detector(
     r"(?i)fetch|download|connect|request|pull|push|clon|resol[vu]|install|access|http|url|retriev|upload"
     r"|registry"
     r"|socket|network|time.?d? ?out|transfer|retries|attempts|remote|index-pack|\bget\b|\btar\b|gzip|EOF"
@@ -59,4 +60,4 @@ def outage_behind(cause: Finding, marks: Sequence[Mark]) -> Mark | None:
 
 def _is_other_complaint(mark: Mark) -> bool:
     complains = mark.rule.role in (Role.CLUE, Role.SUMMARY, Role.ERROR) and not mark.rule.symptom
-    return complains and not mark.outage and not _FOLLOWS_FROM_A_TRANSFER.search(mark.prefix + mark.text)
+    return complains and not mark.outage and not _follows_from_a_transfer(mark.prefix + mark.text)
