@@ -70,9 +70,11 @@ def _search(log: Log, reach: Reach, lines: range) -> Iterator[tuple[int, list[_R
     while lines and sought:
         for number, line in matching_lines(log, lines, _finder(sought)):
             indexes, readings = _read(line)
+            if sought.isdisjoint(indexes):
+                continue
             yield number, readings
             counts[indexes] += 1
-            if counts[indexes] == _FLOOD and sought.intersection(indexes):
+            if counts[indexes] == _FLOOD:
                 sought, lines = sought.difference(indexes), range(number + 1, lines.stop)
                 break
         else:
@@ -144,7 +146,9 @@ def _sought(reach: Reach) -> frozenset[int]:
 
 @lru_cache(maxsize=8)
 def _finder(indexes: frozenset[int]) -> LineFinder:
-    return LineFinder(any_of([_RULES[index][0].pattern for index in sorted(indexes)]))
+    # Each pattern that is still undecided in the middle of most lines doubles the automaton's states.
+    rules = (_RULES[index][0] for index in sorted(indexes))
+    return LineFinder(any_of([rule.hint or rule.pattern for rule in rules]))
 
 
 @cache

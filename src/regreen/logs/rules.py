@@ -51,6 +51,8 @@ class Rule:
     category: Category | None = None
     unless: str | None = None
     """The rule does not hold for a line that matches this, which `re` alone reads."""
+    hint: str | None = None
+    """For a `pattern` that any line may begin to match: a telling part of it, which is quicker to seek."""
     followed_by: str | None = None
     """The rule holds only if one of the next `reach` lines matches this."""
     reach: int = 1

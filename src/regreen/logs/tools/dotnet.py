@@ -20,7 +20,9 @@ DOTNET = Tool(
             message=(r"^\s*Error Message:\n",),
         ),
         failed_test(r"^\s*failed (?P<test>[A-Z]\w*(?:\.\w+)*(?:\(.*\))?) \([\dms ]+s\)$", message=(r"\S",)),
-        failed_test(r"^\s*(?:\[xUnit\.net [\d:.]+\] +)?(?P<test>(?:\w+\.)+\w.*) \[FAIL\]$"),
+        failed_test(
+            r"^\s*(?:\[xUnit\.net [\d:.]+\] +)?(?P<test>(?:\w+\.)+\w.*) \[FAIL\]$", hint=r" \[FAIL\]$"
+        ),
         error(r" error NU\d{4}: ", Category.DEPENDENCY, symptom=True),
         error(
             r": error (?:WHITESPACE|IMPORTS|ENDOFLINE|FINALNEWLINE): ",

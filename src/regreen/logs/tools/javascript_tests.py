@@ -244,6 +244,7 @@ DENO = Tool(
     (
         failed_test(
             r"^(?P<test>\S.*) => \S+:\d+:\d+$",
+            hint=r" => \S+:\d+:\d+$",
             followed_by=r"^error: ",
             until=r".* => \S+:\d+:\d+$| FAILURES",
             after=60,
@@ -255,7 +256,11 @@ DENO = Tool(
 KARMA = Tool(
     "karma",
     Category.TEST,
-    (failed_test(r"^\s*[A-Z][\w ]+ [\d.]+ \([^)]+\) (?P<test>\S.*) FAILED$", message=(ANY_TEXT,)),),
+    (
+        failed_test(
+            r"^\s*[A-Z][\w ]+ [\d.]+ \([^)]+\) (?P<test>\S.*) FAILED$", hint=" FAILED$", message=(ANY_TEXT,)
+        ),
+    ),
 )
 
 TOOLS = (JEST, VITEST, PLAYWRIGHT, MOCHA, BUN, NODE_TEST, TAP, JASMINE, DENO, KARMA)

@@ -61,6 +61,7 @@ MAVEN = Tool(
         failed_test(
             r"^(?:\[ERROR\] )?(?P<test>[^\s\[].*?)(?: --| ) Time elapsed: [\d.,]+ s(?:ec)? +<<< (?:FAILURE"
             r"|ERROR)!$",
+            hint=" <<< (?:FAILURE|ERROR)!$",
             name=_surefire_name,
             until=r"\[(?:INFO|ERROR|WARNING)\]|.*Time elapsed: |Running |Results ?:",
             after=150,
@@ -105,6 +106,7 @@ GRADLE = Tool(
     (
         failed_test(
             r"^(?P<test>[^\s>:].* > .+|(?:\w+\.){2,}\w+(?:\[.*\])?) FAILED$",
+            hint=" FAILED$",
             name=_gradle_name,
             message=(ANY_TEXT,),
         ),

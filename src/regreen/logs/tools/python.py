@@ -189,6 +189,7 @@ PRE_COMMIT = Tool(
     (
         weak_error(
             r"^\S.*\.\.\.Failed$",
+            hint=r"\.\.\.Failed$",
             followed_by=r"^- hook id",
             until=r".*\.\.\.(?:\(no files to check\))?(?:Passed|Failed|Skipped)$|pre-commit hook\(s\)",
             after=60,
