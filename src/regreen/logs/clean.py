@@ -2,16 +2,18 @@
 
 import re
 
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK]")
+# Codes come in runs, and each match has a fixed cost.
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*+[mK](?:\x1b\[[0-9;]*+[mK])*+")
 _TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
 _REDRAW = re.compile(rb"\r[^\r\n].*")
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]_P^X][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?")
 # `cat -v`, the GitHub CLI and web pages write the escape character out as text.
 _SPELLED_ESCAPES = tuple(
-    (spelling[:1], re.compile(re.escape(spelling) + rb"(?:\[[0-9;?]*[A-Za-z]|\(B|_bk;t=\d+\^G)"))
-    for spelling in (b"^[", "\ufffd".encode(), "␛".encode())
+    (rarest_byte, re.compile(re.escape(spelling.encode()) + rb"(?:\[[0-9;?]*[A-Za-z]|\(B|_bk;t=\d+\^G)"))
+    for spelling, rarest_byte in (("^[", b"^"), ("\ufffd", b"\xbd"), ("␛", b"\x9b"))
 )
-_OVERSTRUCK = re.compile(rb"[ -~]\x08")
+# For reversed text: `re` skips ahead to a pattern's first byte only if that is a literal.
+_STRUCK_OVER_BACKWARDS = re.compile(rb"\x08[ -~]")
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n")) + b"\x7f"
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _BOM = "\ufeff".encode()
@@ -25,8 +27,8 @@ def strip_escapes(text: bytes) -> bytes:
     if b"\x1b" in text:
         # Moving the cursor to the first column is a carriage return by another name.
         text = _ESCAPE.sub(b"", _TO_FIRST_COLUMN.sub(b"\r", text))
-    for first_byte, spelled in _SPELLED_ESCAPES:
-        if first_byte in text:
+    for rarest_byte, spelled in _SPELLED_ESCAPES:
+        if rarest_byte in text:
             text = spelled.sub(b"", text)
     return text
 
@@ -36,7 +38,7 @@ def settle(text: bytes) -> bytes:
     if b"\r" in text:
         text = _keep_last_redraw(text)
     if b"\x08" in text:
-        text = _OVERSTRUCK.sub(b"", text)
+        text = _STRUCK_OVER_BACKWARDS.sub(b"", text[::-1])[::-1]
     text = text.translate(None, _CONTROLS)
     if text.isascii():
         return text

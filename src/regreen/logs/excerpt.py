@@ -144,12 +144,9 @@ def _rivals(scene: Scene, known: Sequence[Finding]) -> Iterator[Finding]:
     for mark in sorted(scene.scores, key=scene.scores.__getitem__, reverse=True):
         if scene.scores[mark] < floor:
             return
-        wording = mark.text.translate(_NO_DIGITS)[:40]
-        if (
-            mark.line not in covered
-            and wording not in wordings
-            and mark.rule.role not in (Role.EPILOGUE, Role.TEST)
-        ):
+        if mark.line in covered or mark.rule.role in (Role.EPILOGUE, Role.TEST):
+            continue
+        if (wording := mark.text.translate(_NO_DIGITS)[:40]) not in wordings:
             finding = scene.finding(mark)
             wordings.add(wording)
             covered.update(number for number, _ in finding.lines)

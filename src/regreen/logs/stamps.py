@@ -8,6 +8,7 @@ _GITLAB_STAMP = re.compile(_TIME + rb" ([0-9a-f]{2}[OE])([ +])")
 _GITLAB_FIRST = re.compile(rb"\n" + _GITLAB_STAMP.pattern)
 _BUILDKITE_STAMP = re.compile(rb"\x1b_bk;t=(\d{13})\x07")
 _CLOCK = rb"\[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?: |(?=\n))"
+_ANY_STYLE = re.compile(rb"\n\[?\d(?:\d:|\d..-)")
 _SAMPLE_BYTES = 8 << 10
 
 
@@ -43,8 +44,9 @@ class StampSplitter:
         sample = b"\n" + text[:_SAMPLE_BYTES]
         if _GITLAB_FIRST.search(sample, 0, 1024):
             return _join_gitlab_continuations(text)
-        style = self._style = self._style or next((style for style in _STYLES if style.fits(sample)), None)
-        if not style:
+        if not self._style and _ANY_STYLE.search(sample):
+            self._style = next((style for style in _STYLES if style.fits(sample)), None)
+        if not (style := self._style):
             return text, b""
         if not self._keep:
             return style.bare.sub(b"\n", b"\n" + text)[1:], b""

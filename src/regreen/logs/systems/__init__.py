@@ -45,7 +45,7 @@ class LayoutReader:
         """Markers become the names of steps, so none is kept from a line that may hold a secret."""
         text = b"\n" + text
         # The leading newline lets `re` skip from line to line instead of trying every byte.
-        matches = list(re.finditer(rb"\n((?:" + self._system.MARKERS.encode() + rb").{0,300}).*", text))
+        matches = list(re.finditer(rb"\n(?:" + self._system.MARKERS.encode() + rb").{0,300}(.*)", text))
         if not redacted and may_hold_secret(b"".join([match[0] for match in matches])):
             self.scan(redact_lines(text[1:]), first_line)
             return
@@ -54,7 +54,7 @@ class LayoutReader:
             number += text.count(b"\n", counted, match.start())
             counted = match.start()
             kept = self._head if len(self._head) < _MARKERS_KEPT_AT_EACH_END else self._tail
-            kept.append((number, match[1].decode(errors="ignore").rstrip()))
+            kept.append((number, text[counted + 1 : match.start(1)].decode(errors="ignore").rstrip()))
 
     def finish(self, first_line: int, last_line: int) -> Layout:
         markers = [*self._head, *self._tail]
