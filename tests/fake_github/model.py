@@ -161,6 +161,11 @@ class Run:
                 uploaded_at = job.completed_at - timedelta(seconds=1)
                 job.uploads.append(Artifact(next(self.repository.ids), name, content, uploaded_at))
 
+    def finish(self) -> None:
+        """The jobs that are running pass."""
+        for job in self.jobs:
+            job.conclusion = job.conclusion or "success"
+
     def expire(self) -> None:
         for job in itertools.chain(*self.attempts):
             job.log_expired = True

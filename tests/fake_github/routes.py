@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from tests.fake_github import payloads
 from tests.fake_github.logs import render_log
-from tests.fake_github.model import Repository, Run
+from tests.fake_github.model import Job, Repository, Run, ago
 from tests.fake_github.openapi import complete
 
 LISTING_CAP = 1000
@@ -68,12 +69,15 @@ class Route:
 ROUTES: list[Route] = []
 
 
-def get(path: str):
+def route(method: str, path: str):
     def register(handler):
-        ROUTES.append(Route("GET", "/repos/{owner}/{repo}" + path, handler))
+        ROUTES.append(Route(method, "/repos/{owner}/{repo}" + path, handler))
         return handler
 
     return register
+
+
+get, post = partial(route, "GET"), partial(route, "POST")
 
 
 def found(value):
@@ -131,6 +135,30 @@ def list_jobs(call: Call, run_id: str, attempt_number: str | None = None):
 @get("/actions/jobs/{job_id}")
 def get_job(call: Call, job_id: str):
     return payloads.job(by_id(call.repository.jobs, job_id))
+
+
+@post("/actions/runs/{run_id}/rerun-failed-jobs")
+def rerun_failed_jobs(call: Call, run_id: str):
+    run = by_id(call.repository.runs, run_id)
+    return _rerun(run, [job for job in run.jobs if job.conclusion not in ("success", "skipped")])
+
+
+@post("/actions/jobs/{job_id}/rerun")
+def rerun_job(call: Call, job_id: str):
+    job = by_id(call.repository.jobs, job_id)
+    if job.attempt != len(job.run.attempts):
+        raise HttpError(403, "Only jobs from the current attempt can be re-run")
+    return _rerun(job.run, [job])
+
+
+def _rerun(run: Run, jobs: list[Job]) -> dict:
+    """They stay running until `Run.finish`. Their dependants are not modelled."""
+    if run.conclusion is None:
+        raise HttpError(403, "This workflow is already running")
+    if run.created_at < ago(days=30):
+        raise HttpError(403, "Unable to retry this workflow run because it was created over a month ago")
+    run.rerun(*(Job(job.name, None) for job in jobs))
+    return {}
 
 
 @get("/actions/jobs/{job_id}/logs")

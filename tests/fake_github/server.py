@@ -159,7 +159,7 @@ class FakeGitHub:
             {key: value for key, value in request.query.items() if key not in self.ignored_parameters},
         )
         answer = route.handler(call, **names)
-        status = 302 if isinstance(answer, Blob) else 200
+        status = 302 if isinstance(answer, Blob) else 201 if route.method == "POST" else 200
         self.violations += openapi.violations(route.method, route.template, request.query, status, answer)
         if isinstance(answer, Blob):
             signature = str(len(self._blobs))
@@ -170,7 +170,7 @@ class FakeGitHub:
             query = urlencode({**request.query, "page": call.next_page})
             headers["link"] = f'<{self._api.url}{request.path}?{query}>; rel="next"'
         return Response(
-            200, json.dumps(self._omit(answer) if self.omitted_fields else answer).encode(), headers
+            status, json.dumps(self._omit(answer) if self.omitted_fields else answer).encode(), headers
         )
 
     def _find(self, path: str, rest: str, request: Request) -> Repository:

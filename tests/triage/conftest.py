@@ -1,5 +1,9 @@
+import subprocess
+import sys
+
 import pytest
 
+from regreen.cli import main
 from regreen.errors import RegreenError
 from regreen.providers.github import client
 from regreen.providers.targets import parse_target
@@ -22,3 +26,21 @@ def why(github, monkeypatch):  # noqa: F811
     monkeypatch.setattr(keeping, "open_history", no_store)
     monkeypatch.setattr(client, "_RETRY_DELAYS", (0,))
     return explain
+
+
+@pytest.fixture
+def regreen(github, monkeypatch, capsys):  # noqa: F811
+    """The command with its store, inside this process, which spares loading the engine for each call."""
+
+    def run(*arguments):
+        github.requests.clear()
+        monkeypatch.setattr(sys, "argv", ["regreen", *arguments])
+        code = 0
+        try:
+            main()
+        except SystemExit as end:
+            code = end.code or 0
+        return subprocess.CompletedProcess(arguments, code, *capsys.readouterr())
+
+    monkeypatch.setattr(client, "_RETRY_DELAYS", (0,))
+    return run

@@ -36,7 +36,7 @@ def test_what_why_fetched_is_stored_and_explained_again_without_github(github, s
 def test_the_screen_shows_what_was_folded_and_no_text_from_the_api_raw(shop):
     jobs = [Job(f"test ({name})", "failure", pytest_failure()) for name in ("3.11", "3.12")]
     shown = run_regreen("why", shop.run(*jobs, Job(f"e2e \x1b[2J{SECRET}", "cancelled")).url).stdout
-    assert shown.startswith("✗ 1 test failed in test (3.11)")
+    assert "✗ 1 test failed in test (3.11)" in shown
     assert "  The same failure in: test (3.12)\n  Cancelled: e2e [REDACTED]\n" in shown
 
 

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regreen.cli.output import complain, console, print_json, warn
+from regreen.cli.output import complain, console, plain, print_json, warn
 from regreen.errors import RegreenError
 
 if TYPE_CHECKING:
     from regreen.explain.files import Explanation
     from regreen.logs.baseline import Familiar
+    from regreen.providers.protocol import Target
+    from regreen.triage.rerunning import Rerun
 
 
 def why(
@@ -30,6 +32,9 @@ def why(
         str | None, typer.Option(metavar="GREEN_LOG", help="Discount what this passing log prints too.")
     ] = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Never ask a model.")] = False,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Re-run the jobs that are flaky or met an outage, and no others.")
+    ] = False,
 ) -> None:
     """Explain a failed build: what failed, and the lines that show why."""
     from regreen.cli.why_json import error_record, target_record
@@ -38,7 +43,13 @@ def why(
     from regreen.logs.diagnose import DEFAULT_LINES
     from regreen.logs.redact import redact
 
-    unread = False
+    if rerun and (
+        files := [each for each in targets or () if not (_is_url(each) or each.startswith("job:"))]
+    ):
+        raise RegreenError(
+            f"--rerun needs the address of a run, a job or a pull request, not a file: {redact(files[0])}"
+        )
+    failed = False
     with green_log(baseline, warn) as familiar:
         for index, given in enumerate(targets or [None]):
             # A pasted address may hold a token.
@@ -46,43 +57,38 @@ def why(
             try:
                 explanation = _explain(given, lines or DEFAULT_LINES, familiar)
             except RegreenError as error:
-                unread = True
+                failed = True
                 complain(str(error) if given is None else f"{target}: {error}")
                 if as_json:
                     print_json(error_record(target, error))
                 continue
             for warning in explanation.warnings:
                 warn(warning)
+            done = _rerun(given, explanation) if rerun else None
+            for problem in done.errors if done else ():
+                failed = True
+                complain(f"{target}: {problem}")
             if as_json:
-                print_json(target_record(target, explanation.jobs, explanation.notes))
+                notes = (*explanation.notes, *(done.notes + done.errors if done else ()))
+                record = target_record(target, explanation.jobs, notes)
+                print_json({**record, "rerun": done.names} if done else record)
                 continue
             screen = console()
             if index:
                 screen.print()
             print_explanation(screen, target, explanation, whole_excerpt=lines is not None)
-    if unread:
+            if done and done.notes:
+                screen.print(*(plain(note) for note in ("", *done.notes)), sep="\n", soft_wrap=True)
+    if failed:
         raise typer.Exit(2)
 
 
 def _explain(target: str | None, lines: int, familiar: "Familiar | None") -> "Explanation":
     """Each kind of target loads only what it needs: a file, neither an HTTP client nor a database."""
-    if target is None:
-        from regreen.providers.targets import current_checkout
-
-        if (checkout := current_checkout()) is None or checkout.branch is None:
-            hint = " To read standard input: regreen why -" if not sys.stdin.isatty() else ""
-            raise RegreenError(
-                "no branch of a GitHub repository is checked out here, so name a log to explain, "
-                f"as in: regreen why job.log.{hint}"
-            )
+    if target is None or _is_url(target):
         from regreen.triage.remote import explain_remote
 
-        return explain_remote(checkout, lines=lines, familiar=familiar)
-    if target.lower().startswith(("https://", "http://")):
-        from regreen.providers.targets import parse_target
-        from regreen.triage.remote import explain_remote
-
-        return explain_remote(parse_target(target), lines=lines, familiar=familiar)
+        return explain_remote(_remote(target), lines=lines, familiar=familiar)
     if target.startswith("job:"):
         from regreen.triage.stored import explain_stored
 
@@ -90,3 +96,29 @@ def _explain(target: str | None, lines: int, familiar: "Familiar | None") -> "Ex
     from regreen.explain.files import explain_target
 
     return explain_target(target, lines=lines, familiar=familiar)
+
+
+def _rerun(target: str | None, explanation: "Explanation") -> "Rerun":
+    from regreen.triage.rerunning import rerun_remote, rerun_stored
+
+    if target and target.startswith("job:"):
+        return rerun_stored(target.removeprefix("job:"), explanation)
+    return rerun_remote(_remote(target), explanation)
+
+
+def _is_url(target: str) -> bool:
+    return target.lower().startswith(("https://", "http://"))
+
+
+def _remote(url: str | None) -> "Target":
+    from regreen.providers.targets import current_checkout, parse_target
+
+    if url:
+        return parse_target(url)
+    if (checkout := current_checkout()) is None or checkout.branch is None:
+        hint = " To read standard input: regreen why -" if not sys.stdin.isatty() else ""
+        raise RegreenError(
+            "no branch of a GitHub repository is checked out here, so name a log to explain, "
+            f"as in: regreen why job.log.{hint}"
+        )
+    return checkout

@@ -17,6 +17,7 @@ from regreen.logs.log import Log
 from regreen.logs.reader import read_logs, read_steps
 from regreen.logs.redact import redact
 from regreen.records.failures import Diagnosis
+from regreen.records.history import Job
 from regreen.reports import looks_like_report
 
 
@@ -27,6 +28,8 @@ class Explanation:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What to say of the target itself, such as that a run is still going."""
+    origins: tuple[tuple[Job, Diagnosis], ...] = ()
+    """Those of `jobs` that were fetched from a CI system, each with the execution that it explains."""
 
 
 def explain_target(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from regreen.errors import RegreenError
-from regreen.history import fingerprints
+from regreen.history import fingerprints, tables
 from regreen.history.database import Database
 from regreen.history.literals import Fragment, bind
 from regreen.logs.log import Log
@@ -26,7 +26,12 @@ _JOB_FIELDS = [each.name for each in fields(Job)]
 
 def known_jobs(database: Database, system: str, run_ids: Collection[str] | None) -> list[KnownJob]:
     rows = database.rows(
-        "SELECT job_id, run_id, attempt, log FROM jobs WHERE system = $system AND ($all OR run_id IN $runs)",
+        """
+        SELECT job_id, run_id, attempt, log, toBool(log = 'stored' AND completeness = $partial) AS partial
+        FROM stored_jobs FINAL WHERE repository_id IN $ids AND system = $system AND ($all OR run_id IN $runs)
+        """,
+        partial=tables.PARTIAL,
+        ids=[repository.id for repository in database.repositories],
         system=system,
         all=run_ids is None,
         runs=list(run_ids or ()),
@@ -34,8 +39,9 @@ def known_jobs(database: Database, system: str, run_ids: Collection[str] | None)
     return [KnownJob(log=LogState(row.pop("log")), **row) for row in rows]
 
 
-def known_commits(database: Database, shas: Collection[str]) -> set[str]:
-    return set(database.column("SELECT sha FROM commits WHERE sha IN $shas", shas=list(shas)))
+def known_commits(database: Database, shas: Collection[str], with_files: bool) -> set[str]:
+    query = "SELECT sha FROM commits WHERE sha IN $shas AND (notEmpty(changed_files) OR NOT $with_files)"
+    return set(database.column(query, shas=list(shas), with_files=with_files))
 
 
 def job(database: Database, job_id: str, system: str | None) -> StoredJob | None:

@@ -18,3 +18,6 @@ JOB_PARTS = (LINES, STEPS, ANNOTATIONS, FAILURES, TESTS, SUITES, DEPENDENCIES, A
 RAW_TEXT = (LINES, ARTIFACTS)
 """What the retention for logs removes."""
 SCOPED_TABLES = (JOBS, *JOB_PARTS, GREEN_LINES, COMMITS)
+
+PARTIAL = 1
+"""The `completeness` of a partial job with its log, which any whole job with a log outranks."""

@@ -19,6 +19,10 @@ class Unreachable(Unavailable):
     """The service itself does not answer."""
 
 
+class OverBudget(Unavailable):
+    """The caller's own bound on requests is reached."""
+
+
 class RateLimited(RegreenError):
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)

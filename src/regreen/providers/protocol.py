@@ -3,12 +3,14 @@
 Every method may be called from several threads, and may raise the errors in `errors`.
 """
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from regreen.records.history import Commit, Conclusion, JobBundle, RepositoryInfo
+from regreen.providers.errors import OverBudget
+from regreen.records.history import Commit, Conclusion, Job, JobBundle, RepositoryInfo
 from regreen.records.runs import FetchedJob, PullRequest, Run, RunListing
 
 
@@ -26,6 +28,7 @@ class CISystem(Protocol):
         sha: str = "",
         like: Run | None = None,
         conclusion: Conclusion | None = None,
+        until: datetime | None = None,
     ) -> list[Run]:
         """The newest few runs that match, newest first. `like` selects the workflow of that run."""
 
@@ -40,6 +43,15 @@ class CISystem(Protocol):
     def fetch(self, run: Run, job: JobBundle, *, max_downloads: int | None = None) -> FetchedJob:
         """Add the log, the commit really tested, annotations, reports and artifacts to a listed job."""
 
+    def fetch_log(self, run: Run, job: JobBundle) -> FetchedJob:
+        """Add only the log and the commit really tested. A job that has no log is fetched whole."""
+
+    def dependants(self, run: Run, job: Job) -> frozenset[str]:
+        """The names of the jobs that would run again with this one."""
+
+    def rerun(self, run: Run, job: Job | None = None) -> None:
+        """Repeat one job, or all that did not succeed, with their dependants. Never sent twice."""
+
 
 class CodeHost(Protocol):
     def repository(self) -> RepositoryInfo: ...
@@ -48,6 +60,9 @@ class CodeHost(Protocol):
         """Their SHAs, newest first."""
 
     def commit(self, sha: str) -> Commit: ...
+
+    def ancestors(self, sha: str) -> list[Commit]:
+        """That commit and as many before it as one request gives, without their files."""
 
     def pull_request(self, number: int) -> PullRequest: ...
 
@@ -69,6 +84,21 @@ INTERACTIVE = Manners(reserve=0, patience=10)
 BACKGROUND = Manners(reserve=0.2, patience=0)
 
 
+class Budget:
+    """Counts requests as they go out, retries and redirects too."""
+
+    def __init__(self) -> None:
+        self.spent = 0
+        self.limit: int | None = None
+        self._lock = threading.Lock()
+
+    def spend(self) -> None:
+        with self._lock:
+            if self.limit is not None and self.spent >= self.limit:
+                raise OverBudget(f"left out to stay within {self.limit} requests")
+            self.spent += 1
+
+
 @dataclass(frozen=True, slots=True)
 class Project:
     """A repository's two providers, connected."""
@@ -81,6 +111,7 @@ class Project:
     """Drop all that was fetched. Until then answers are remembered, so that work redone after a pause costs
     no requests, and attachments stay readable."""
     close: Callable[[], None]
+    budget: Budget
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,12 @@ def parse_target(text: str) -> Target:
     raise RegreenError("name the repository as OWNER/REPO, or by its address")
 
 
+def can_connect(system: str) -> bool:
+    from regreen.providers.github.parsing import SYSTEM
+
+    return system == SYSTEM
+
+
 def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Project:
     """Makes no request. Downloads take room in `scratch`, or else in the temporary folder."""
     from regreen.providers.github.access import find_endpoint, find_token
@@ -44,9 +50,8 @@ def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Pr
     endpoint = find_endpoint(target.host, os.environ)
     client = Client(endpoint, *find_token(endpoint, os.environ), manners, Spool(scratch))
     host = GitHub(client, target.path)
-    return Project(
-        Actions(client, host), host, f"{endpoint.api_url} {target.path.lower()}", client.release, client.close
-    )
+    address = f"{endpoint.api_url} {target.path.lower()}"
+    return Project(Actions(client, host), host, address, client.release, client.close, client.budget)
 
 
 def current_checkout() -> Target | None:

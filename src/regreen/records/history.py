@@ -125,6 +125,8 @@ class JobBundle:
     annotations: tuple[Annotation, ...] = ()
     reports: tuple[Attachment, ...] = ()
     artifacts: tuple[Attachment, ...] = ()
+    partial: bool = False
+    """True when more than its log was left unfetched. The whole job will replace it in the history."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,4 +65,4 @@ class FetchedJob:
     gaps: tuple[str, ...] = ()
     """What could not be fetched, in words."""
     complete: bool = True
-    """False when asking again may bring more. A stored job is never fetched again, so do not store these."""
+    """False when asking again may bring more. Store these only as `partial`, or they stay as they are."""

@@ -15,6 +15,7 @@ class KnownJob:
     run_id: str
     attempt: int
     log: LogState
+    partial: bool = False
 
 
 @dataclass(frozen=True, slots=True)

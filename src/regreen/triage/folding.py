@@ -19,7 +19,7 @@ class _Entry:
         return self.suspect.fetched.bundle.job
 
 
-def fold(diagnosed: Sequence[tuple[Suspect, Diagnosis]]) -> tuple[Diagnosis, ...]:
+def fold(diagnosed: Sequence[tuple[Suspect, Diagnosis]]) -> list[tuple[Job, Diagnosis]]:
     entries = [_Entry(*pair) for pair in diagnosed]
     red = {(entry.job.run_id, entry.job.name) for entry in entries}
     # Often the only required check is a gate, which makes all that it waits for required too.
@@ -50,7 +50,7 @@ def fold(diagnosed: Sequence[tuple[Suspect, Diagnosis]]) -> tuple[Diagnosis, ...
                 break
         else:
             leaders.append(entry)
-    return tuple(leader.diagnosis for leader in leaders)
+    return [(leader.job, leader.diagnosis) for leader in leaders]
 
 
 def _rank(entry: _Entry) -> tuple[object, ...]:

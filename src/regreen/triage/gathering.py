@@ -2,24 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from itertools import chain, islice
 
 from regreen.errors import RegreenError
 from regreen.providers.protocol import Project
-from regreen.records.history import Attachment, Conclusion, JobBundle, LogState
+from regreen.records.history import Conclusion, JobBundle, LogState
 from regreen.records.runs import FetchedJob, Run
 from regreen.triage.finding import FAILED, Question
 
 MOST_FAILED_JOBS = 30
 _MOST_CANCELLED_JOBS = 2
-_MOST_GREEN_JOBS = 8
-_GREEN_RUNS_TRIED = 3
-_JOBS_PER_REQUEST = 100
+_MOST_WITH_EVIDENCE = 8
+_REQUESTS_FOR_ONE_JOB = 40
+_REQUESTS_PER_FURTHER_JOB = 10
 _DOWNLOADS = 3
 _FAIL_FAST = timedelta(minutes=2)
 
@@ -36,33 +34,39 @@ class Suspect:
 
 
 def gather(project: Project, question: Question, pool: Executor) -> list[Suspect]:
-    required = pool.submit(_required_checks, project, question)
     chosen = _worth_reading(question.jobs)
     failed = [pair for pair in chosen if pair[1].job.conclusion in FAILED]
+    bound = _REQUESTS_FOR_ONE_JOB + _REQUESTS_PER_FURTHER_JOB * max(len(failed) - 1, 0)
+    # However long the listings were, there is no answer without the logs.
+    project.budget.limit = max(bound, project.budget.spent + _REQUESTS_PER_FURTHER_JOB * max(len(failed), 1))
+    required = pool.submit(_required_checks, project, question)
     fetches = {job.job.job_id: pool.submit(_fetch, project, run, job) for run, job in chosen}
-    greens = {
-        job.job.job_id: pool.submit(_green, project, run, job) for run, job in failed[:_MOST_GREEN_JOBS]
-    }
-    of_matrix = {_matrix_of(job): greens[job.job.job_id] for _, job in reversed(failed[:_MOST_GREEN_JOBS])}
     errors = [fetches[job.job.job_id].exception() for _, job in failed or chosen]
     if errors and errors[0] and all(errors):
         raise errors[0]
-    suspects = []
+    suspects = {}
     for run, job in question.jobs:
-        fetch, green = (
-            fetches.get(job.job.job_id),
-            greens.get(job.job.job_id) or of_matrix.get(_matrix_of(job)),
+        fetch = fetches.get(job.job.job_id)
+        suspects[job.job.job_id] = Suspect(
+            run=run,
+            fetched=_arrived(fetch, job) if fetch else FetchedJob(job, complete=False),
+            was_read=fetch is not None,
+            required=job.job.name in required.result(),
         )
-        suspects.append(
-            Suspect(
-                run=run,
-                fetched=_arrived(fetch, job) if fetch else FetchedJob(job, complete=False),
-                was_read=fetch is not None,
-                required=job.job.name in required.result(),
-                green=green.result() if green else None,
-            )
-        )
-    return suspects
+    return list(suspects.values())
+
+
+def worth_evidence(suspects: list[Suspect]) -> list[Suspect]:
+    """The first few failed jobs, with one of every matrix before the second of any."""
+    by_id = {each.fetched.bundle.job.job_id: each for each in suspects if each.was_read}
+    ranked = _worth_reading([(each.run, each.fetched.bundle) for each in by_id.values()])
+    return [by_id[job.job.job_id] for _, job in ranked if job.job.conclusion in FAILED][:_MOST_WITH_EVIDENCE]
+
+
+def share_greens(suspects: list[Suspect]) -> None:
+    greens = {_matrix_of(each.fetched.bundle): each.green for each in reversed(suspects) if each.green}
+    for each in suspects:
+        each.green = each.green or greens.get(_matrix_of(each.fetched.bundle))
 
 
 def _matrix_of(job: JobBundle) -> tuple[str, str]:
@@ -115,30 +119,3 @@ def _required_checks(project: Project, question: Question) -> frozenset[str]:
             branch = question.base_branch or next(linked, "") or project.host.repository().default_branch
             return project.host.required_checks(branch)
     return frozenset()
-
-
-def _green(project: Project, run: Run, failed: JobBundle) -> FetchedJob | None:
-    with suppress(RegreenError):
-        tries = _GREEN_RUNS_TRIED if len(project.ci.jobs(run)) <= _JOBS_PER_REQUEST else 1
-        for other in islice(_likely_green_runs(project, run), tries):
-            for job in project.ci.jobs(other):
-                if (job.job.name, job.job.conclusion) == (failed.job.name, Conclusion.SUCCESS):
-                    green = project.ci.fetch(other, job, max_downloads=1)
-                    return green if isinstance(green.bundle.log, Attachment) else None
-    return None
-
-
-def _likely_green_runs(project: Project, run: Run) -> Iterator[Run]:
-    """Two that passed, then any: in a workflow that is always red, this job may still have passed."""
-
-    def nearest(conclusion: Conclusion | None) -> Iterator[Run]:
-        # A fork's run could print the error on purpose, to have it discounted.
-        runs = project.ci.recent_runs(like=run, conclusion=conclusion)
-        ours = (each for each in runs if each.conclusion and not each.from_fork and each.id != run.id)
-        yield from sorted(ours, key=lambda each: each.created_at > run.created_at)
-
-    seen = set()
-    for each in chain(islice(nearest(Conclusion.SUCCESS), 2), nearest(None)):
-        if each.id not in seen:
-            seen.add(each.id)
-            yield each

@@ -17,9 +17,10 @@ from regreen.records.failures import Diagnosis
 from regreen.records.history import Attachment, JobBundle, LogState
 from regreen.records.testing import TestResult
 from regreen.reports import read_report
+from regreen.triage.evidence import gather_evidence
 from regreen.triage.finding import ask_about
 from regreen.triage.folding import fold
-from regreen.triage.gathering import Suspect, gather
+from regreen.triage.gathering import Suspect, gather, share_greens, worth_evidence
 from regreen.triage.keeping import Keeper
 
 _WORKERS = 8
@@ -37,11 +38,15 @@ def explain_remote(target: Target, *, lines: int, familiar: Familiar | None = No
         suspects = gather(project, question, pool)
         if opening:
             opening.result()
+        evidence = gather_evidence(project, keeper, worth_evidence(suspects), pool)
+        share_greens(suspects)
         warnings = list(dict.fromkeys(f"missing {gap}" for each in suspects for gap in each.fetched.gaps))
-        jobs = fold([(each, _diagnose(each, keeper, lines, familiar)) for each in suspects])
-        keeper.keep(job for each in suspects for job in (each.fetched, each.green) if job)
-    jobs = (*map(diagnose_stillborn, question.stillborn), *jobs)
-    return Explanation(jobs, tuple(map(safe, warnings + keeper.warnings)), tuple(map(safe, question.notes)))
+        leaders = fold([(each, _diagnose(each, keeper, lines, familiar)) for each in suspects])
+        keeper.keep([*evidence.jobs, *(each.fetched for each in suspects)], evidence.commits)
+        judged = tuple((job, keeper.judge(job, diagnosis)) for job, diagnosis in leaders)
+    jobs = (*map(diagnose_stillborn, question.stillborn), *(diagnosis for _, diagnosis in judged))
+    notes = tuple(map(safe, question.notes))
+    return Explanation(jobs, tuple(map(safe, warnings + keeper.warnings)), notes, origins=judged)
 
 
 def _diagnose(suspect: Suspect, keeper: Keeper, lines: int, baseline: Familiar | None) -> Diagnosis:

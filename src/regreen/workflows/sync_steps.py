@@ -140,7 +140,7 @@ class Syncer:
         batch = self._list_jobs(crew, run_ids[:BATCH_RUNS])
         known = self.history.known_jobs(self._repository, self.project.ci.name, [each.id for each in batch])
         # A log that was missing may have been written since.
-        done = {each.job_id for each in known if each.log is not LogState.NONE}
+        done = {each.job_id for each in known if each.log is not LogState.NONE and not each.partial}
         todo = [
             (each, each.run, job)
             for each in batch
@@ -189,7 +189,8 @@ class Syncer:
             return None
 
         crew = Crew()
-        missing = sorted(set(shas) - {""} - self.history.known_commits(self._repository, shas))
+        known = self.history.known_commits(self._repository, shas, with_files=True)
+        missing = sorted(set(shas) - {""} - known)
         outcomes = crew.each(read, missing)
         commits = [each for each in outcomes if isinstance(each, Commit)]
         self.history.add_commits(self._repository, commits)

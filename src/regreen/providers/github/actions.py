@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from regreen.errors import RegreenError
@@ -11,6 +11,7 @@ from regreen.providers.github.client import PAGE_SIZE, Client
 from regreen.providers.github.fetching import JobFetch
 from regreen.providers.github.host import GitHub
 from regreen.providers.github.parsing import (
+    LONG_AGO,
     SYSTEM,
     execution_key,
     executions,
@@ -18,11 +19,13 @@ from regreen.providers.github.parsing import (
     parse_run,
     timestamp,
 )
+from regreen.providers.github.workflow_file import WorkflowFile
 from regreen.providers.payload import Payload
-from regreen.records.history import Conclusion, JobBundle
+from regreen.records.history import Conclusion, Job, JobBundle
 from regreen.records.runs import FetchedJob, Run, RunListing
 
 _LISTING_CAP = 1000
+_RERUN_DAYS = 30
 
 
 class Actions:
@@ -48,8 +51,10 @@ class Actions:
         sha: str = "",
         like: Run | None = None,
         conclusion: Conclusion | None = None,
+        until: datetime | None = None,
     ) -> list[Run]:
         filters = {"branch": branch.rpartition(":")[2], "head_sha": sha, "status": conclusion or ""}
+        filters["created"] = f"{timestamp(LONG_AGO)}..{timestamp(until)}" if until else ""
         query = {name: str(value) for name, value in filters.items() if value}
         page = None
         if like and like.workflow_id:
@@ -63,6 +68,7 @@ class Actions:
             if branch in ("", run.branch)
             and sha in ("", run.head_sha)
             and conclusion in (None, run.conclusion)
+            and (until is None or run.created_at <= until)
             and (like is None or run.workflow_key == like.workflow_key)
         ]
 
@@ -84,6 +90,49 @@ class Actions:
 
     def fetch(self, run: Run, job: JobBundle, *, max_downloads: int | None = None) -> FetchedJob:
         return JobFetch(self._client, self._host, run, self.jobs(run), max_downloads).fetch(job)
+
+    def fetch_log(self, run: Run, job: JobBundle) -> FetchedJob:
+        return JobFetch(self._client, self._host, run, self.jobs(run), 0).fetch(job, log_only=True)
+
+    def dependants(self, run: Run, job: Job) -> frozenset[str]:
+        names = [each.job.name for each in self.jobs(run)]
+        with suppress(Refused):
+            definition = WorkflowFile.parse(self._host.file(run.definition, run.head_sha))
+            if definition.jobs:
+                return definition.dependants(job.name, names)
+        # Without the workflow file, any job that first started after this one ended may have waited for it.
+        first = {each.job.name: each.job for each in reversed(self.jobs(run))}
+        ended = first[job.name].completed_at
+        return frozenset(name for name in names if first[name].started_at >= ended) - {job.name}
+
+    def rerun(self, run: Run, job: Job | None = None) -> None:
+        if datetime.now(UTC) - run.created_at > timedelta(days=_RERUN_DAYS):
+            raise RegreenError(
+                f"GitHub re-runs nothing older than {_RERUN_DAYS} days. Push a commit to start a new run."
+            )
+        path = f"runs/{quote(run.id, safe='')}/rerun-failed-jobs"
+        if job:
+            path = f"jobs/{quote(self._current_id(run, job), safe='')}/rerun"
+        try:
+            self._client.post(f"{self._host.root}/actions/{path}")
+        except Refused as refusal:
+            is_about_run = any(
+                word in str(refusal) for word in ("running", "month ago", "attempt", "retried")
+            )
+            if refusal.status in (403, 404) and not is_about_run:
+                raise Refused(
+                    f"{refusal}. The token needs write access to Actions.", refusal.status
+                ) from None
+            raise
+
+    def _current_id(self, run: Run, job: Job) -> str:
+        """Only the latest attempt's jobs can be re-run, and a job carried over into it has a new id."""
+        if job.attempt < run.attempt:
+            for listed in self._job_pages(f"{self._host.root}/actions/runs/{quote(run.id, safe='')}/jobs"):
+                copy = parse_job(listed, run, run.attempt)
+                if copy and execution_key(copy.job) == execution_key(job):
+                    return copy.job.job_id
+        return job.job_id
 
     def _list(self, since: datetime, until: datetime, *, give_up_early: bool) -> tuple[list[Run], bool]:
         found: dict[str, Run] = {}

@@ -18,7 +18,7 @@ from regreen.providers.errors import RateLimited, Refused, Unavailable, Unreacha
 from regreen.providers.github.access import Endpoint
 from regreen.providers.github.quota import Quota
 from regreen.providers.payload import Payload
-from regreen.providers.protocol import Manners
+from regreen.providers.protocol import Budget, Manners
 from regreen.providers.spool import Download, Spool
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ class Client:
     ) -> None:
         self.endpoint = endpoint
         self.spool = spool
+        self.budget = Budget()
         self.interactive = manners.patience > 0
         self._token = token
         self._token_source = token_source
@@ -70,6 +71,21 @@ class Client:
     def download(self, path: str, limit: int) -> Download:
         url = self._url(path, {})
         return self.once(url, lambda: self._fetch(url, lambda body: self.spool.add(body.iter_bytes(), limit)))
+
+    def post(self, path: str) -> None:
+        """Sent once and never redirected: an answer that is lost may be that of a request that worked."""
+        url = self._url(path, {})
+        self.budget.spend()
+        request = self._http.build_request("POST", url, headers={"authorization": f"Bearer {self._token}"})
+        try:
+            with closing(self._http.send(request, stream=True)) as response:
+                if not self._accept(url, response):
+                    raise RegreenError("GitHub's rate limit is reached. Try again later.")
+        except (httpx2.HTTPError, _TryAgain) as error:
+            reason = self._safe(str(error)) or type(error).__name__
+            raise Unavailable(
+                f"GitHub did not confirm it ({reason}). Look at the run before you ask again."
+            ) from None
 
     def once(self, key: object, work: Callable[[], T]) -> T:
         """Do `work` once until `release`, however many threads ask. A refusal is an answer too."""
@@ -132,6 +148,7 @@ class Client:
     def _follow(self, url: httpx2.URL) -> httpx2.Response:
         headers = {"authorization": f"Bearer {self._token}"}
         for _ in range(_MAX_REDIRECTS):
+            self.budget.spend()
             response = self._http.send(self._http.build_request("GET", url, headers=headers), stream=True)
             if not response.has_redirect_location:
                 return response

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from regreen.providers.archives import MAX_ARCHIVE_BYTES, unpack
-from regreen.providers.errors import RateLimited, Refused, Unavailable, Unreachable
+from regreen.providers.errors import OverBudget, RateLimited, Refused, Unavailable, Unreachable
 from regreen.providers.github.artifacts import Artifact, guess_uploader, parse_artifact
 from regreen.providers.github.client import PAGE_SIZE, Client
 from regreen.providers.github.host import GitHub
@@ -35,7 +35,7 @@ class JobFetch:
     gaps: list[str] = field(default_factory=list)
     complete: bool = True
 
-    def fetch(self, bundle: JobBundle) -> FetchedJob:
+    def fetch(self, bundle: JobBundle, *, log_only: bool = False) -> FetchedJob:
         if bundle.job.conclusion == Conclusion.SKIPPED:
             return FetchedJob(replace(bundle, job=self._place(bundle.job, None)))
         bundle = replace(bundle, log=self._log(bundle))
@@ -46,6 +46,8 @@ class JobFetch:
                 log.seek(0)
                 uploads = find_uploads(log)
         bundle = replace(bundle, job=self._place(bundle.job, checkout))
+        if log_only and isinstance(bundle.log, Attachment):
+            return FetchedJob(bundle, gaps=tuple(self.gaps), complete=False)
         # A green job's annotations repeat warnings from its log, at the price of a request for every job.
         if bundle.job.conclusion != Conclusion.SUCCESS:
             bundle = self._with_annotations(bundle)
@@ -68,9 +70,8 @@ class JobFetch:
             # A background caller would rather stop and come back. A person would rather have an answer.
             if isinstance(error, Unreachable | RateLimited) and not self.client.interactive:
                 raise
-            self.gaps.append(
-                f"{what}: {'rate limited' if isinstance(error, RateLimited) else 'GitHub kept failing'}"
-            )
+            reason = "rate limited" if isinstance(error, RateLimited) else "GitHub kept failing"
+            self.gaps.append(f"{what}: {error if isinstance(error, OverBudget) else reason}")
             self.complete = False
 
     def _log(self, bundle: JobBundle) -> Attachment | LogState:

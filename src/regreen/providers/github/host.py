@@ -7,13 +7,12 @@ from itertools import islice
 from urllib.parse import quote, urlsplit
 
 from regreen.providers.errors import Refused
-from regreen.providers.github.client import Client
-from regreen.providers.github.parsing import parse_pull_request, timestamp
+from regreen.providers.github.client import PAGE_SIZE, Client
+from regreen.providers.github.parsing import parse_commit, parse_files, parse_pull_request, timestamp
 from regreen.records.history import Commit, RepositoryInfo
 from regreen.records.runs import PullRequest, Run
 
 _MAX_FILE_PAGES = 3
-_FILE_NAMES = ("filename", "previous_filename")
 
 
 class GitHub:
@@ -44,19 +43,12 @@ class GitHub:
         return shas
 
     def commit(self, sha: str) -> Commit:
-        pages = list(
-            islice(self._client.pages(f"{self.root}/commits/{quote(sha, safe='')}"), _MAX_FILE_PAGES)
-        )
-        commit, git = pages[0], pages[0]["commit"]
-        names = (file[key].text for page in pages for file in page["files"] for key in _FILE_NAMES)
-        return Commit(
-            sha=sha,
-            parents=tuple(parent["sha"].text for parent in commit["parents"]),
-            author=commit["author"]["login"].text or git["author"]["name"].text,
-            committed_at=git["committer"]["date"].time or git["author"]["date"].time,
-            message=git["message"].text,
-            changed_files=tuple(dict.fromkeys(filter(None, names))),
-        )
+        pages = self._client.pages(f"{self.root}/commits/{quote(sha, safe='')}")
+        return parse_commit(sha, list(islice(pages, _MAX_FILE_PAGES)))
+
+    def ancestors(self, sha: str) -> list[Commit]:
+        listed = self._client.get(f"{self.root}/commits", sha=sha, per_page=PAGE_SIZE)
+        return [parse_commit(each["sha"].text, [each]) for each in listed if each["sha"]]
 
     def pull_request(self, number: int) -> PullRequest:
         try:
@@ -100,8 +92,7 @@ class GitHub:
         """The merge base, and the files that `head` changes since then: the first 300."""
         span = quote(f"{base}...{head}", safe="")
         comparison = self._client.get(f"{self.root}/compare/{span}", per_page=1)
-        names = (file[key].text for file in comparison["files"] for key in _FILE_NAMES)
-        return comparison["merge_base_commit"]["sha"].text, tuple(dict.fromkeys(filter(None, names)))
+        return comparison["merge_base_commit"]["sha"].text, parse_files([comparison])
 
     def file(self, path: str, ref: str) -> bytes:
         """Empty when that commit has no such file."""

@@ -1,11 +1,11 @@
 """GitHub's JSON as our records."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from regreen.providers.payload import Payload
-from regreen.records.history import Annotation, Conclusion, Job, JobBundle, JobStep
+from regreen.records.history import Annotation, Commit, Conclusion, Job, JobBundle, JobStep
 from regreen.records.runs import PullRequest, Run
 
 SYSTEM = "github"
@@ -25,8 +25,9 @@ _OBSTACLES = {
     "startup_failure": "the workflow file is invalid, or uses an action or a permission that is not allowed",
     "action_required": "it waits for a maintainer's approval",
 }
+_FILE_NAMES = ("filename", "previous_filename")
 _MERGE_QUEUE = re.compile(r"gh-readonly-queue/(?P<branch>.+)/pr-(?P<number>\d{1,9})-(?P<base>[0-9a-f]{40})")
-_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def timestamp(moment: datetime) -> str:
@@ -53,7 +54,7 @@ def parse_run(run: Payload) -> Run:
     return Run(
         id=run["id"].text,
         workflow=run["name"].text or run["path"].text,
-        created_at=run["created_at"].time or run["run_started_at"].time or _LONG_AGO,
+        created_at=run["created_at"].time or run["run_started_at"].time or LONG_AGO,
         head_sha=head_sha,
         branch=f"{owner}:{branch}" if from_fork else branch,
         conclusion=_conclusion(run),
@@ -78,6 +79,23 @@ def parse_pull_request(pull: Payload) -> PullRequest:
         base_sha=pull["base"]["sha"].text,
         conflicted=pull["mergeable_state"].text == "dirty",
     )
+
+
+def parse_commit(sha: str, pages: Sequence[Payload]) -> Commit:
+    commit, git = pages[0], pages[0]["commit"]
+    return Commit(
+        sha=sha,
+        parents=tuple(parent["sha"].text for parent in commit["parents"]),
+        author=commit["author"]["login"].text or git["author"]["name"].text,
+        committed_at=git["committer"]["date"].time or git["author"]["date"].time,
+        message=git["message"].text,
+        changed_files=parse_files(pages),
+    )
+
+
+def parse_files(pages: Sequence[Payload]) -> tuple[str, ...]:
+    names = (file[key].text for page in pages for file in page["files"] for key in _FILE_NAMES)
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def parse_job(job: Payload, run: Run, attempt: int) -> JobBundle | None:

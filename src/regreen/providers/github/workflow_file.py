@@ -34,6 +34,14 @@ class WorkflowFile:
         keys = {needs.text, *(each.text for each in needs)} - {""}
         return tuple(other for other in dict.fromkeys(others) if keys and self._key_of(other) in keys)
 
+    def dependants(self, name: str, others: list[str]) -> frozenset[str]:
+        """Those that wait for this job, directly or not."""
+        needs = {other: self.needs(other, others) for other in others}
+        found = {name}
+        while more := {other for other in needs if not found.isdisjoint(needs[other])} - found:
+            found |= more
+        return frozenset(found - {name})
+
     def _key_of(self, name: str) -> str:
         """The definition whose name fits with the most literal text."""
         fits = [(_fit(job["name"].text or key, name), key) for key, job in self.jobs.items()]
