@@ -9,7 +9,7 @@ from benchmarks.simulator.world import TEAM, World
 _EXECUTIONS = 400
 
 
-@scenario(copies=2, commit_rows=True, goes_on=False)
+@scenario(commit_rows=True, goes_on=False)
 def busy(world: World) -> Questions:
     rng = world.rng
     world.flake()
