@@ -4,6 +4,7 @@ import errno
 import gzip
 import secrets
 import zlib
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -243,15 +244,16 @@ def _steps_in(log: Log) -> Iterable[Row]:
 
 
 def _times_of(log: Log, numbers: set[int]) -> dict[int, datetime]:
-    times = {}
-    for block in log.blocks() if numbers else ():
-        lines = range(block.first_line, block.first_line + block.line_count)
-        if block.stamps and (here := [number for number in numbers if number in lines]):
+    times, wanted = {}, sorted(numbers)
+    for block in log.blocks() if wanted else ():
+        first = block.first_line
+        here = wanted[bisect_left(wanted, first) : bisect_left(wanted, first + block.line_count)]
+        if here and block.stamps:
             stamps = block.stamps.split(b"\n")
             for number in here:
                 # A line may have no time, or begin with digits that only look like one.
                 with suppress(ValueError, IndexError):
-                    times[number] = datetime.fromisoformat(f"{stamps[number - lines.start].decode()}Z")
+                    times[number] = datetime.fromisoformat(f"{stamps[number - first].decode()}Z")
     return times
 
 
