@@ -14,10 +14,8 @@ from regreen.logs.log import Log
 from regreen.logs.redact import redact
 from regreen.logs.systems import LayoutReader
 from regreen.records.history import Annotation, Conclusion, Job, JobStep, LogState
-from regreen.records.stored import KnownJob, StoredJob, TestRun
-from regreen.records.testing import Outcome, identify_test
+from regreen.records.stored import KnownJob, StoredJob
 
-_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _NEVER = datetime(2299, 1, 1, tzinfo=UTC)
 _LINES_AT_ONCE = 200_000
 _TEXTS_AT_ONCE = 5000
@@ -104,6 +102,7 @@ def _newest_job(database: Database, condition: str, **values: object) -> StoredJ
         ),
         tuple(Annotation(**note) for note in notes),
         row["write_id"],
+        row["has_reports"],
     )
 
 
@@ -186,42 +185,3 @@ def _green(database: Database, workflow: str, name: str, as_of: datetime | None)
     (repository,) = database.repositories
     kind = {"repository": repository.id, "workflow": workflow, "job": name, "as_of": as_of or _NEVER}
     return Fragment(bind(fingerprints.KNOWN, kind))
-
-
-def test_record(
-    database: Database, test: str, since: datetime | None, as_of: datetime | None
-) -> list[TestRun]:
-    """The rows of `test_results` for one test. Asking the view takes longer to plan than this to run."""
-    paths = {repository.id: repository.path for repository in database.repositories}
-    values = {"ids": list(paths), "test": identify_test(test), "since": since or _ALWAYS}
-    with database.engine.turn():
-        named = "FROM stored_tests WHERE repository_id IN $ids AND test_id = $test"
-        ran_in = f"""
-            SELECT DISTINCT repository_id, suite, workflow, job {named} AND outcome != 'skipped'
-                AND write_id IN (SELECT write_id FROM stored_jobs FINAL WHERE repository_id IN $ids)
-        """
-        rows = database.rows(
-            f"""
-            SELECT repository_id, job_id, workflow, job, started_at, sha, branch, runner,
-                result.1 AS attempt, result.2 AS outcome, result.3 AS inferred, result.4 AS message
-            FROM stored_jobs FINAL
-            JOIN (
-                SELECT write_id, groupArrayIf(result, named) AS results FROM (
-                    SELECT write_id, 1 AS named, (attempt, outcome, inferred, message) AS result
-                    {named} AND started_at >= $since
-                    UNION ALL
-                    SELECT write_id, 0, $inferred FROM stored_suites
-                    WHERE (repository_id, suite, workflow, job) IN ({ran_in}) AND started_at >= $since
-                ) GROUP BY write_id
-            ) AS found USING write_id
-            ARRAY JOIN if(empty(results), [$inferred], results) AS result
-            WHERE repository_id IN $ids AND completed_at <= $as_of
-            ORDER BY started_at, job_id, result.1
-            """,
-            inferred=Fragment("(1, 'passed', true, '')"),
-            as_of=as_of or _NEVER,
-            **values,
-        )
-    return [
-        TestRun(paths[row.pop("repository_id")], outcome=Outcome(row.pop("outcome")), **row) for row in rows
-    ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import datetime
 
-from regreen.history import guard, reading, schema, upkeep, writing
+from regreen.history import attempts, guard, reading, schema, upkeep, writing
 from regreen.history.database import Database, Result, connect
 from regreen.logs.log import Log
 from regreen.records.history import Commit, JobBundle, Repository
@@ -113,7 +113,7 @@ class History:
         as_of: datetime | None = None,
     ) -> list[TestRun]:
         """Every attempt at a test, oldest first. `test` is its name in a log or in a report."""
-        return reading.test_record(self.seeing(*repositories), test, since, as_of)
+        return attempts.test_record(self.seeing(*repositories), test, since, as_of)
 
     def sql(
         self, repositories: Sequence[Repository], query: str, limits: guard.Limits = guard.DEFAULT_LIMITS
