@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from regreen.errors import RegreenError
 from regreen.history.database import Database
+from regreen.history.engine import Engine
 from regreen.history.views import VIEWS
 
 Node = dict[str, Any]
@@ -59,10 +61,17 @@ class Catalogue:
     aggregates: frozenset[str]
     higher_order: frozenset[str]
     refused_functions: frozenset[str]
-    hidden_tables: frozenset[str]
+    hidden_tables: frozenset[str] = frozenset()
 
     @classmethod
     def load(cls, database: Database) -> "Catalogue":
+        if database.engine not in _functions:
+            _functions[database.engine] = cls._of_functions(database)
+        hidden = frozenset(database.column("SHOW TABLES")) - set(VIEW_NAMES)
+        return replace(_functions[database.engine], hidden_tables=hidden)
+
+    @classmethod
+    def _of_functions(cls, database: Database) -> "Catalogue":
         rows = database.rows(
             """
             SELECT lower(name) AS called, lower(if(alias_to = '', name, alias_to)) AS original, is_aggregate,
@@ -83,8 +92,10 @@ class Catalogue:
             having("is_aggregate"),
             having("higher_order"),
             frozenset(refused),
-            frozenset(database.column("SHOW TABLES")) - set(VIEW_NAMES),
         )
+
+
+_functions: WeakKeyDictionary[Engine, Catalogue] = WeakKeyDictionary()
 
 
 def check(tree: Node, catalogue: Catalogue) -> None:

@@ -22,6 +22,9 @@ _OPTIONS: Options = {
     "output_format_json_quote_64bit_integers": 0,
     "output_format_json_validate_utf8": 1,
     "session_timezone": "UTC",
+    # Handing work to other threads takes longer than most of our queries do.
+    "local_filesystem_read_method": "pread",
+    "output_format_parallel_formatting": 0,
 }
 
 
