@@ -5,7 +5,7 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -61,7 +61,8 @@ def settings(new_store):
 
 @pytest.fixture
 def history(settings):
-    with open_history(settings) as opened, opened.turn():
+    # The turn comes first, so that the embedded engine starts once and not again after migrating.
+    with closing(connect(settings)) as engine, engine.turn(), open_history(settings) as opened:
         yield opened
 
 

@@ -17,7 +17,7 @@ import pytest
 
 from regreen.errors import RegreenError
 from regreen.history import open_history, writing
-from regreen.history.database import Database
+from regreen.history.database import Database, connect
 from regreen.history.importing import Importer
 from regreen.settings import Settings
 from regreen.state import open_state
@@ -29,7 +29,7 @@ KILLS = int(os.environ.get("TEST_KILLS", "8"))
 
 def ingested(home, file):
     settings = Settings(home=home)
-    with open_state(settings) as state, open_history(settings) as history, history.turn():
+    with open_state(settings) as state, connect(settings).turn(), open_history(settings) as history:
         if file:
             Importer(history, state.register_path, report=lambda *problem: pytest.fail(str(problem))).run(
                 file
