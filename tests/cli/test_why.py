@@ -63,6 +63,10 @@ def test_the_json_has_the_published_form():
         "failed_tests": ["tests/test_cart.py::test_total"],
         "verdict": {"kind": "unknown", "culprit": None},
         "next_step": "Run it yourself: pytest tests/test_cart.py::test_total",
+        "url": None,
+        "required": False,
+        "allowed_to_fail": False,
+        "folded": [],
     }
     assert failure.keys() == {"test", "file", "line", "message", "signature", "generic"}
 

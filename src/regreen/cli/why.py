@@ -1,6 +1,8 @@
 """`regreen why`."""
 
 import sys
+from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -51,16 +53,15 @@ def why(
         )
     failed = False
     with green_log(baseline, warn) as familiar:
-        for index, given in enumerate(targets or [None]):
+        answers = _explain_all(targets or [], lines or DEFAULT_LINES, familiar)
+        for index, (given, explanation) in enumerate(zip([*(targets or ())] or [None], answers, strict=True)):
             # A pasted address may hold a token.
             target = "HEAD" if given is None else redact(given) if "://" in given else given
-            try:
-                explanation = _explain(given, lines or DEFAULT_LINES, familiar)
-            except RegreenError as error:
+            if isinstance(explanation, RegreenError):
                 failed = True
-                complain(str(error) if given is None else f"{target}: {error}")
+                complain(str(explanation) if given is None else f"{target}: {explanation}")
                 if as_json:
-                    print_json(error_record(target, error))
+                    print_json(error_record(target, explanation))
                 continue
             for warning in explanation.warnings:
                 warn(warning)
@@ -83,16 +84,31 @@ def why(
         raise typer.Exit(2)
 
 
+def _explain_all(
+    targets: list[str], lines: int, familiar: "Familiar | None"
+) -> Iterator["Explanation | RegreenError"]:
+    """Stored jobs that follow each other share one opening of the stores."""
+    for is_stored, group in groupby(targets or [""], key=lambda target: target.startswith("job:")):
+        for batch in [list(group)] if is_stored else ([target] for target in group):
+            try:
+                if is_stored:
+                    from regreen.triage.stored import explain_stored
+
+                    yield from explain_stored(
+                        [each.removeprefix("job:") for each in batch], lines=lines, familiar=familiar
+                    )
+                else:
+                    yield _explain(batch[0] if targets else None, lines, familiar)
+            except RegreenError as error:
+                yield from [error] * len(batch)
+
+
 def _explain(target: str | None, lines: int, familiar: "Familiar | None") -> "Explanation":
     """Each kind of target loads only what it needs: a file, neither an HTTP client nor a database."""
     if target is None or _is_url(target):
         from regreen.triage.remote import explain_remote
 
         return explain_remote(_remote(target), lines=lines, familiar=familiar)
-    if target.startswith("job:"):
-        from regreen.triage.stored import explain_stored
-
-        return explain_stored(target.removeprefix("job:"), lines=lines, familiar=familiar)
     from regreen.explain.files import explain_target
 
     return explain_target(target, lines=lines, familiar=familiar)

@@ -27,6 +27,7 @@ class StoredJob:
     annotations: tuple[Annotation, ...]
     write_id: int
     """Which write of this job was read. It means nothing outside the history."""
+    has_reports: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,7 @@ from regreen.history.facts import FactFinder
 from regreen.records.facts import Execution, Facts
 from regreen.records.failures import Diagnosis, Signature, VerdictKind
 from regreen.records.history import Job, LogState, Repository
-from regreen.settings import Settings
-from regreen.state import open_state
+from regreen.state import State
 from regreen.triage.stored_jobs import diagnose_stored
 from regreen.verdicts import judge as rules
 from regreen.verdicts.lone import own_advice
@@ -21,7 +20,7 @@ _MOST_READ_AGAIN = 12
 
 
 def judge(
-    history: History, repository: Repository, job: Job, diagnosis: Diagnosis, settings: Settings
+    history: History, repository: Repository, job: Job, diagnosis: Diagnosis, state: State
 ) -> Diagnosis:
     job = replace(job, workflow=safe(job.workflow), name=safe(job.name), branch=safe(job.branch))
     subject = Execution(
@@ -36,7 +35,7 @@ def judge(
     verdict = replace(
         verdict,
         next_step=verdict.next_step or own_advice(diagnosis),
-        record=_record(settings, repository, verdict.kind),
+        record=_record(state, repository, verdict.kind),
     )
     return replace(diagnosis, verdict=verdict)
 
@@ -62,8 +61,7 @@ def _signatures(execution: Execution) -> set[Signature]:
     return {failure.signature for failure in execution.failures}
 
 
-def _record(settings: Settings, repository: Repository, kind: VerdictKind) -> str | None:
-    with open_state(settings) as state:
-        counts = (state.cursor(repository, TRACK_RECORD) or {}).get(kind, {})
+def _record(state: State, repository: Repository, kind: VerdictKind) -> str | None:
+    counts = (state.cursor(repository, TRACK_RECORD) or {}).get(kind, {})
     borne_out, refuted = counts.get("borne_out", 0), counts.get("refuted", 0)
     return f"borne out {borne_out} of {borne_out + refuted} times here" if borne_out + refuted else None

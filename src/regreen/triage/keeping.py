@@ -12,7 +12,7 @@ from regreen.records.failures import Diagnosis
 from regreen.records.history import Attachment, Commit, Conclusion, Job, Repository, RepositoryInfo
 from regreen.records.runs import FetchedJob
 from regreen.settings import Settings
-from regreen.state import open_state
+from regreen.state import State, open_state
 from regreen.triage.judging import judge
 
 T = TypeVar("T")
@@ -30,14 +30,15 @@ class Keeper:
     info: RepositoryInfo
     warnings: list[str] = field(default_factory=list)
     _stack: ExitStack = field(default_factory=ExitStack)
+    _state: State | None = None
     _opened: tuple[History, Repository] | None = None
 
     def open(self) -> None:
         with self._forgiving():
             settings = Settings.from_environment()
             history = self._stack.enter_context(open_history(settings))
-            with open_state(settings) as state:
-                self._opened = history, state.register(self.info)
+            self._state = self._stack.enter_context(open_state(settings))
+            self._opened = history, self._state.register(self.info)
 
     def close(self) -> None:
         self._stack.close()
@@ -93,8 +94,11 @@ class Keeper:
         self._ask(add, None)
 
     def judge(self, job: Job, diagnosis: Diagnosis) -> Diagnosis:
-        return self._ask(
-            lambda history, repo: judge(history, repo, job, diagnosis, Settings.from_environment()), diagnosis
+        state = self._state
+        return (
+            self._ask(lambda history, repo: judge(history, repo, job, diagnosis, state), diagnosis)
+            if state
+            else diagnosis
         )
 
     def _ask(self, question: Callable[[History, Repository], T], otherwise: T) -> T:

@@ -17,7 +17,7 @@ from regreen.records.runs import Run
 from regreen.settings import Settings
 from regreen.state import open_state
 from regreen.triage.finding import RED
-from regreen.triage.stored import _split
+from regreen.triage.stored import split_job_name
 from regreen.verdicts.lone import judge_alone
 
 MOST_EXECUTIONS = 3
@@ -71,7 +71,7 @@ def rerun_remote(target: Target, explanation: Explanation) -> Rerun:
 def rerun_stored(name: str, explanation: Explanation) -> Rerun:
     settings = Settings.from_environment()
     with open_state(settings) as state, open_history(settings) as history:
-        repository, job_id = _split(state, name)
+        repository, job_id = split_job_name(state, name)
         stored = history.job(repository, job_id)
     if stored is None or not can_connect(stored.job.system):
         return Rerun(errors=["only a job that came from GitHub can be re-run"])

@@ -1,8 +1,10 @@
 """`regreen why job:OWNER/REPO/JOB_ID`, from the history alone."""
 
+from collections.abc import Sequence
+
 from regreen.errors import RegreenError
 from regreen.explain.files import Explanation
-from regreen.history import open_history
+from regreen.history import History, open_history
 from regreen.logs.baseline import Familiar
 from regreen.records.history import Repository
 from regreen.settings import Settings
@@ -11,25 +13,38 @@ from regreen.triage.finding import RED, describe_job
 from regreen.triage.judging import judge
 from regreen.triage.stored_jobs import diagnose_stored
 
+_JOBS_PER_TURN = 20
+"""Opening the store costs more than a verdict, but other commands wait while it is open."""
 
-def explain_stored(name: str, *, lines: int, familiar: Familiar | None = None) -> Explanation:
+
+def explain_stored(
+    names: Sequence[str], *, lines: int, familiar: Familiar | None = None
+) -> list[Explanation | RegreenError]:
     settings = Settings.from_environment()
-    with open_state(settings) as state:
-        repository, job_id = _split(state, name)
-    with open_history(settings) as history, history.turn():
-        stored = history.job(repository, job_id)
-        if stored is None:
-            raise RegreenError(
-                f"no job {job_id} is stored for {repository.path}. Sync it, or give its address"
-            )
-        job = stored.job
-        if job.conclusion not in RED:
-            return Explanation((), notes=(describe_job(job),))
-        diagnosis = diagnose_stored(history, stored, lines=lines, familiar=familiar)
-        return Explanation((judge(history, repository, job, diagnosis, settings),))
+    answers: list[Explanation | RegreenError] = []
+    with open_state(settings) as state, open_history(settings) as history:
+        for start in range(0, len(names), _JOBS_PER_TURN):
+            with history.turn():
+                for name in names[start : start + _JOBS_PER_TURN]:
+                    try:
+                        answers.append(_explain(history, state, name, lines, familiar))
+                    except RegreenError as error:
+                        answers.append(error)
+    return answers
 
 
-def _split(state: State, name: str) -> tuple[Repository, str]:
+def _explain(history: History, state: State, name: str, lines: int, familiar: Familiar | None) -> Explanation:
+    repository, job_id = split_job_name(state, name)
+    stored = history.job(repository, job_id)
+    if stored is None:
+        raise RegreenError(f"no job {job_id} is stored for {repository.path}. Sync it, or give its address")
+    if stored.job.conclusion not in RED:
+        return Explanation((), notes=(describe_job(stored.job),))
+    diagnosis = diagnose_stored(history, stored, lines=lines, familiar=familiar)
+    return Explanation((judge(history, repository, stored.job, diagnosis, state),))
+
+
+def split_job_name(state: State, name: str) -> tuple[Repository, str]:
     """Both a repository's path and a job's id may hold slashes."""
     parts = name.split("/")
     if len(parts) < 3 or not all(parts):

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import datetime
 
 from regreen.explain.job import diagnose_job
 from regreen.history import History
+from regreen.history.literals import Fragment, bind
 from regreen.logs.baseline import Familiar
 from regreen.logs.diagnose import DEFAULT_LINES
 from regreen.records.failures import Diagnosis
@@ -28,20 +30,26 @@ def diagnose_stored(
         known = history.printed_when_green(stored.repository, job.workflow, job.name, texts, as_of=as_of)
         return known.union(familiar(texts) if familiar else ())
 
-    bundle = JobBundle(job, stored.log, stored.steps, stored.annotations, (), _artifacts(history, stored))
+    bundle = JobBundle(job, stored.log, stored.steps, stored.annotations)
+    reported = _reported(history, stored) if stored.has_reports else []
     with history.log(stored) if stored.log is LogState.STORED else nullcontext(stored.log) as log:
-        return diagnose_job(bundle, log, _reported(history, stored), lines, either)
+        diagnosis = diagnose_job(bundle, log, reported, lines, either)
+        if diagnosis.missing and (artifacts := _artifacts(history, stored)):
+            return diagnose_job(replace(bundle, artifacts=artifacts), log, reported, lines, either)
+        return diagnosis
 
 
 def _reported(history: History, stored: StoredJob) -> list[TestResult]:
+    key = {"repository": stored.repository.id, "at": stored.job.started_at, "write": stored.write_id}
     rows = history.seeing(stored.repository).rows(
         """
-        SELECT test AS name, outcome, attempt, file, line, message, detail FROM test_results
-        WHERE job_id = $id AND source = 'report' AND test_id IN (
-            SELECT test_id FROM test_results WHERE job_id = $id AND outcome IN ('failed', 'error')
-        ) ORDER BY test, attempt
+        SELECT test AS name, outcome, attempt, file, line, message, detail FROM stored_tests
+        WHERE $own AND test_id IN (
+            SELECT test_id FROM stored_tests WHERE $own AND outcome IN ('failed', 'error')
+        )
+        ORDER BY test, attempt
         """,
-        id=stored.job.job_id,
+        own=Fragment(bind("repository_id = $repository AND started_at = $at AND write_id = $write", key)),
     )
     return [TestResult(**{**row, "outcome": Outcome(row["outcome"])}) for row in rows]
 
