@@ -56,7 +56,7 @@ def test_record(
     for writes, witnesses in finished:
         if not counted.isdisjoint(witnesses):
             named |= {write: [[1, Outcome.PASSED, True, ""]] for write in writes if write not in named}
-    runs = []
+    runs: list[TestRun] = []
     for job in jobs:
         repo, attempts = paths[job.pop("repository_id")], named[job.pop("write_id")]
         if job.pop("in_time"):

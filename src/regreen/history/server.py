@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from urllib.parse import unquote, urlsplit
 
@@ -74,7 +74,7 @@ class Server:
             raise EngineError(hide_password(str(error), self._url), without_credentials(self._url)) from None
 
 
-def _in_packets(data: Iterable[bytes]) -> Iterator[bytes]:
+def _in_packets(data: Iterable[bytes]) -> Generator[bytes, None, None]:
     """Each chunk is sent by itself, and a row is far too small for that."""
     packet = bytearray()
     for chunk in data:

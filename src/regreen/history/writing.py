@@ -16,7 +16,7 @@ from regreen.errors import RegreenError
 from regreen.history import fingerprints, tables, upkeep
 from regreen.history.analysis import Analysed, analyse, completeness, redacted
 from regreen.history.database import Database
-from regreen.history.engine import full_disk
+from regreen.history.engine import Options, full_disk
 from regreen.history.literals import json_rows
 from regreen.history.spool import Piece, Spool
 from regreen.records.history import Attachment, Commit, Conclusion, JobBundle, Repository
@@ -28,7 +28,7 @@ BATCH_JOBS = 5000
 BATCH_BYTES = 96 << 20
 # The engine holds all the lines of an insert in memory, at about 100 bytes each beyond their text.
 _LINES_AT_ONCE = 2_000_000
-_INSERT_OPTIONS = {
+_INSERT_OPTIONS: Options = {
     # Each further thread would hold a block of its own.
     "input_format_parallel_parsing": 0,
     "max_insert_threads": 1,
