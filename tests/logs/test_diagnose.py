@@ -27,6 +27,7 @@ def failing(output, script="./check", code=1, **options):
         ("##[error]Process completed with exit code 137.", "memory"),
         ("fatal: unable to access 'https://git.example/a/': Could not resolve host: git.example", "network"),
         ("npm error network request to https://registry.example/a failed, reason: socket hang up", "network"),
+        ("[ERROR] Could not transfer artifact a:b:pom:1 from/to mirror: status code: 502, reason", "network"),
         ("curl: (22) The requested URL returned error: 503", "network"),
         ("Error response from daemon: received unexpected HTTP status: 502 Bad Gateway", "network"),
         ("Error response from daemon: toomanyrequests: You have reached your pull rate limit.", "rate limit"),

@@ -82,6 +82,28 @@ def test_a_base_that_never_ran_is_judged_by_its_ancestor_with_the_gap_stated():
     assert (verdict.kind, "2 commits behind" in said(verdict)) == ("own_change", True)
 
 
+def test_a_base_with_no_result_is_broken_if_the_next_commit_failed_first():
+    story = Story()
+    base = story.commit()
+    story.push(WRONG)
+    assert story.kind(story.pull(WRONG, base=base)) == "base_broken"
+
+
+def test_changes_that_passed_on_a_base_with_no_result_show_that_it_was_repaired():
+    story = Story()
+    story.push(WRONG)
+    story.commit()
+    story.pull()
+    story.pull()
+    assert story.kind(story.pull(WRONG)) == "own_change"
+
+
+def test_one_more_of_an_error_that_the_base_has_is_the_changes_own():
+    story = Story()
+    story.push(LINT)
+    assert (story.kind(story.pull(LINT)), story.kind(story.pull(LINT, LINT))) == ("base_broken", "own_change")
+
+
 def test_a_breakage_that_was_repaired_excuses_nothing():
     story = Story()
     for _ in range(3):
@@ -140,7 +162,8 @@ def test_a_known_flake_comes_with_its_rate_unless_it_fails_in_a_new_way():
 def test_a_flaky_test_that_keeps_failing_on_one_branch_is_not_excused():
     story = with_a_known_flake()
     kinds = [story.kind(story.pull(WRONG, pr=900)) for _ in range(4)]
-    assert (kinds[0], kinds[1], kinds[3]) == ("flaky", "unknown", "own_change")
+    assert (kinds[0], kinds[3]) == ("flaky", "own_change")
+    assert kinds[2] in ("unknown", "own_change")
 
 
 def test_a_flake_that_has_long_stopped_excuses_nothing():

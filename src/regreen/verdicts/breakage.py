@@ -7,6 +7,11 @@ from datetime import timedelta
 from regreen.records.failures import Evidence, Verdict, VerdictKind
 from regreen.verdicts.trail import Base, Sight, Trail, Trial, cite, describe, is_broken
 
+TOO_UNLIKELY = 0.002
+"""Below this chance, failures in a row are no longer put down to a flake."""
+
+_ENDED_BY_ITSELF = 20
+"""How much more often a run of flakes than a breakage ends at a commit that has nothing to do with it."""
 _STALE = timedelta(days=3)
 _POINTED_AT = 50
 """How much likelier a culprit is than an innocent commit to touch the files that the failure names."""
@@ -23,6 +28,43 @@ class Breakage:
     """One for each commit that was built, oldest first."""
     last_green: Trial | None
     repair: Trial | None
+
+
+def broken_base(trail: Trail) -> Base | None:
+    """A base with no result was broken too, if the next commit with one failed before the change did."""
+    base, lineage = trail.base, trail.lineage
+    if base is None or base.is_broken:
+        return base
+    if not base.unbuilt or base.is_assumed or passed_on_same_base(trail):
+        return None
+    earlier = (each for each in trail.independent if each.job.started_at < trail.repeats[0].job.started_at)
+    for trial in (each for each in earlier if each.failed and lineage.is_shared(each.job)):
+        under = trail.base_of(trial.job)
+        if under and base.unbuilt[0] in under.unbuilt and is_broken(trail.at(trial.job.sha)):
+            return Base(trail.at(trial.job.sha), (), is_assumed=False, is_above=True)
+    return None
+
+
+def passed_on_same_base(trail: Trail) -> list[Trial]:
+    start = trail.lineage.base(trail.job)[0]
+    return [
+        each
+        for each in trail.independent
+        if each.sight is Sight.PASSED and each.job.pr and each.job.base_sha == start
+    ]
+
+
+def is_chance(trail: Trail, breakage: Breakage, flake_rate: float) -> bool:
+    """Whether a known flake explains all the failures on and above these commits."""
+    broken = {each.job.sha for each in breakage.failing}
+    on_them = [
+        each for each in trail.trials if {each.job.sha, each.job.base_sha} & broken or each is trail.own
+    ]
+    failures = sum(each.failed for each in on_them)
+    passes = sum(not each.failed and each is not breakage.repair for each in on_them)
+    repair = breakage.repair
+    by_itself = repair and not trail.undoes(repair.job, breakage.failing[0].job)
+    return passes >= failures or flake_rate**failures * (_ENDED_BY_ITSELF if by_itself else 1) >= TOO_UNLIKELY
 
 
 def trace(trail: Trail, start: Trial) -> Breakage:
@@ -89,6 +131,8 @@ def judge_base(trail: Trail, base: Base, breakage: Breakage, flake_rate: float) 
 
 
 def gap_in(base: Base) -> list[Evidence]:
+    if base.is_above:
+        return [Evidence("The change's own base gave no result: that is the next commit to give one.")]
     if base.is_assumed:
         return [
             Evidence("The change's own base is not in the history, so the newest commit before it stands in.")
@@ -107,7 +151,7 @@ def _may_be_mended_under(trail: Trail, base: Base, breakage: Breakage, first: Tr
     if not (base.unbuilt or base.is_assumed):
         return False
     lineage = trail.lineage
-    if not lineage.is_independent(trail.job, first.job):
+    if not lineage.is_independent(trail.job, first.job) or passed_on_same_base(trail):
         return True
     if breakage.failing[-1].job.started_at > base.trial.job.started_at and not base.is_assumed:
         return False

@@ -137,12 +137,8 @@ def _is_sporadic(trail: Trail, trial: Trial) -> bool:
     following = next(iter(line[line.index(run[-1]) + 1 :]), None)
     if len(run) > _LONGEST_BLIP or following is None:
         return False
-    files = lineage.files(following.job)
-    undoes_it = lineage.title(following.job.sha).startswith("Revert") or (
-        files and files == lineage.files(job)
-    )
     inherited = any(each.failed and each.job.base_sha == job.sha for each in trail.trials if each not in run)
-    return not (undoes_it or inherited or trail.points_to(files))
+    return not (inherited or trail.undoes(following.job, job))
 
 
 def _travelled_with_a_merge(trail: Trail, trial: Trial) -> bool:

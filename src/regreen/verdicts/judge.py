@@ -4,20 +4,18 @@ from dataclasses import replace
 
 from regreen.records.facts import Execution, Facts
 from regreen.records.failures import Evidence, Verdict, VerdictKind
-from regreen.verdicts.breakage import judge_base, likeliest_start, trace
+from regreen.verdicts.breakage import TOO_UNLIKELY, broken_base, is_chance, judge_base, likeliest_start, trace
 from regreen.verdicts.dependency import find_drift, judge_dependency
 from regreen.verdicts.files import ci_definitions
 from regreen.verdicts.flaky import Flakiness, judge_flaky, judge_retry, measure
 from regreen.verdicts.infra import judge_incident, judge_outage
 from regreen.verdicts.lineage import Lineage
-from regreen.verdicts.own import judge_own, unknown
+from regreen.verdicts.own import judge_own, new_with_the_change, unknown
 from regreen.verdicts.settings import setting_to_change
-from regreen.verdicts.trail import Trail
+from regreen.verdicts.trail import Trail, cite
 
 MOST_FAILURES = 200
 
-_TOO_UNLIKELY = 0.002
-"""Below this chance, failures in a row are no longer put down to a flake."""
 _STILL_LIKELY = 0.25
 _AFTER_A_FLAKE = Evidence("It has failed ever since, and the failure just before it fits a flake better.")
 _ORDER = list(VerdictKind)
@@ -69,40 +67,34 @@ def _judge_by_history(trail: Trail, context: str) -> Verdict:
 
 
 def _judge_by_base(trail: Trail, flakiness: Flakiness) -> Verdict | None:
-    """A known flake explains a failure only as long as chance does: the more failures in a row, the less."""
-    base, rate = trail.base, flakiness.share
-    if base and base.is_broken:
-        breakage = trace(trail, base.trial)
-        broken = {each.job.sha for each in breakage.failing}
-        on_it = [
-            each
-            for each in trail.trials
-            if each.job.sha in broken or each.job.base_sha in broken or each is trail.own
-        ]
-        failures = sum(each.failed for each in on_it)
-        passes = len(on_it) - failures - bool(breakage.repair and breakage.repair in on_it)
-        if rate and (rate**failures >= _TOO_UNLIKELY or passes >= failures):
-            return judge_flaky(trail, flakiness)
-        if rate and likeliest_start(trail, breakage, rate)[0].job.sha == trail.job.sha:
-            return Verdict(
-                VerdictKind.OWN_CHANGE, f"This is new with commit {trail.job.sha[:7]}.", "", (_AFTER_A_FLAKE,)
-            )
-        return judge_base(trail, base, breakage, rate)
-    if not rate or trail.failure.outage:
-        return None
-    repeats = len(trail.repeats)
+    base, rate = broken_base(trail), flakiness.share
+    if not base:
+        return _judge_on_sound_base(trail, flakiness) if rate and not trail.failure.outage else None
+    breakage = trace(trail, base.trial)
+    if rate and is_chance(trail, breakage, rate):
+        return judge_flaky(trail, flakiness)
+    if rate and likeliest_start(trail, breakage, rate)[0].job.sha == trail.job.sha:
+        return new_with_the_change(trail, _AFTER_A_FLAKE)
+    if (extra := trail.own.count - base.trial.count) > 0 and not trail.failure.test:
+        more = f"The base has this error too, but the change adds {extra} more of it."
+        return new_with_the_change(trail, cite(more, base.trial.job))
+    return judge_base(trail, base, breakage, rate)
+
+
+def _judge_on_sound_base(trail: Trail, flakiness: Flakiness) -> Verdict | None:
+    """A known flake explains a failure only as long as chance does: the more in a row, the less."""
+    rate, repeats = flakiness.share, len(trail.repeats)
+    flaky = judge_flaky(trail, flakiness)
     if repeats == 1 or rate ** (repeats - 1) >= _STILL_LIKELY:
-        return judge_flaky(trail, flakiness)
-    if (
-        trail.lineage.is_shared(trail.job)
-        and likeliest_start(trail, trace(trail, trail.own), rate)[0].job.sha != trail.job.sha
-    ):
-        return judge_flaky(trail, flakiness)
-    if rate**repeats >= _TOO_UNLIKELY and not trail.pointed:
-        doubt = f"it is flaky, but has now failed {repeats} times running on this branch"
-        return unknown(
-            doubt,
-            "Re-run the job once more: a flake would hardly fail again.",
-            *judge_flaky(trail, flakiness).evidence,
-        )
-    return None
+        return flaky
+    if trail.lineage.is_shared(trail.job):
+        breakage = trace(trail, trail.own)
+        is_start = likeliest_start(trail, breakage, rate)[0].job.sha == trail.job.sha
+        if not is_start or (breakage.repair and is_chance(trail, breakage, rate)):
+            return flaky
+    if rate**repeats < TOO_UNLIKELY:
+        return None
+    if repeats == 2 and not trail.pointed:
+        return flaky
+    doubt = f"it is flaky, but has now failed {repeats} times running on this branch"
+    return unknown(doubt, "Re-run the job once more: a flake would hardly fail again.", *flaky.evidence)

@@ -79,7 +79,8 @@ class Lineage:
         if mine and theirs and not mine & theirs:
             return True
         files, other_files = set(self.files(job)), set(self.files(other))
-        if files & other_files:
+        # Strangers often share a file, but a stacked or merged change has most of them.
+        if len(files & other_files) > (0 if mine & theirs else min(len(files), len(other_files)) / 2):
             return False
         either_is_main = self.is_main(job) or self.is_main(other)
         if mine & theirs:

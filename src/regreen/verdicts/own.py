@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from regreen.records.failures import Evidence, Verdict, VerdictKind
-from regreen.verdicts.breakage import gap_in
+from regreen.verdicts.breakage import gap_in, passed_on_same_base
 from regreen.verdicts.dependency import Drift
 from regreen.verdicts.files import manifests
 from regreen.verdicts.flaky import Flakiness
@@ -23,13 +23,22 @@ def unknown(missing: str, settle: str, *evidence: Evidence) -> Verdict:
 
 
 def judge_own(trail: Trail, flakiness: Flakiness, drifts: Sequence[Drift]) -> Verdict:
-    base = trail.base
+    base, failure = trail.base, trail.failure
+    if failure.signature.generic and not (
+        failure.log_line or failure.test or failure.outage or trail.subject.failed_step
+    ):
+        return unknown("the job left no log, and nothing says why it failed", _SETTLE_BY_RERUN)
     if base is None:
         return unknown(
             "no commit under this change has a result for this job",
             "Sync more history, or run this job on the base commit.",
         )
     if base.is_broken:
+        if len(passed := passed_on_same_base(trail)) > 1:
+            sound = (
+                f"{len(passed)} other changes passed on the same base, such as {describe(passed[-1].job)}."
+            )
+            return new_with_the_change(trail, cite(sound, passed[-1].job))
         seen = cite(f"It also failed on {describe(base.trial.job)}.", base.trial.job)
         if trail.failure.signature.generic:
             return unknown(
@@ -99,9 +108,9 @@ def _own(trail: Trail, base: Base, flakiness: Flakiness, drifts: Sequence[Drift]
         evidence.append(
             cite(f"One other change failed like this, too few to call it flaky: {describe(other)}.", other)
         )
-    summary = (
-        f"This is new with commit {trail.job.sha[:7]}."
-        if trail.lineage.is_shared(trail.job)
-        else "This is new with your change."
-    )
-    return Verdict(VerdictKind.OWN_CHANGE, summary, "", tuple(evidence))
+    return new_with_the_change(trail, *evidence)
+
+
+def new_with_the_change(trail: Trail, *evidence: Evidence) -> Verdict:
+    what = f"commit {trail.job.sha[:7]}" if trail.lineage.is_shared(trail.job) else "your change"
+    return Verdict(VerdictKind.OWN_CHANGE, f"This is new with {what}.", "", evidence)

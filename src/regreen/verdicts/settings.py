@@ -13,6 +13,10 @@ _ABSENT = (
 _SIGNS = (
     (rf"{_ABSENT}.*({_SECRET_NAME})", "Set the secret {} for this job."),
     (rf"({_SECRET_NAME}).*{_ABSENT}", "Set the secret {} for this job."),
+    (
+        r"(?:needs|requires|lacks|missing) (?:the )?[`'\"]?([\w-]+)[^ ]*(?: write)?[`'\"]? permission",
+        "Grant this job the permission `{}`.",
+    ),
     (r"Input required and not supplied: (\S+)", "Set the secret behind the action's input `{}`."),
     (
         r"Resource not accessible by|denied to github-actions|ACTIONS_ID_TOKEN",

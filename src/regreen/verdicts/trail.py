@@ -28,6 +28,8 @@ class Trial:
 
     job: Job
     sight: Sight
+    count: int = 0
+    """How often the failure stands in it: one lint error may be in a file twice."""
 
     @property
     def failed(self) -> bool:
@@ -42,6 +44,8 @@ class Base:
     unbuilt: Sequence[str]
     """The commits between it and the change, newest first."""
     is_assumed: bool
+    is_above: bool = False
+    """It comes after the change's base, which has no result."""
 
     @property
     def is_broken(self) -> bool:
@@ -122,6 +126,12 @@ class Trail:
     def points_to(self, files: Iterable[str]) -> list[str]:
         return pointed_to(self.failure, files)
 
+    def undoes(self, later: Job, earlier: Job) -> bool:
+        """Whether a commit looks like the repair of a failure that came with an earlier one."""
+        files = self.lineage.files(later)
+        is_revert = self.lineage.title(later.sha).startswith("Revert")
+        return is_revert or bool(files and (files == self.lineage.files(earlier) or self.points_to(files)))
+
     def is_fresh(self, trial: Trial) -> bool:
         """It failed although the code under it did not."""
         if not trial.failed:
@@ -152,7 +162,7 @@ class Trail:
 
     def _combine(self, shards: list[Execution], failed_in: set[tuple[str, str]]) -> Trial | None:
         if self.subject in shards:
-            return Trial(self.job, Sight.SAME)
+            return Trial(self.job, Sight.SAME, self._shows(self.subject))
         seen = [(self._sight(each), each.job) for each in shards]
         for wanted in Sight:
             for sight, job in seen:
@@ -163,12 +173,12 @@ class Trail:
                     or (job.sha, job.name) in failed_in
                 )
                 if sight is wanted and (ran_it or sight is Sight.SAME):
-                    return Trial(job, sight)
+                    return Trial(job, sight, sum(map(self._shows, shards)))
         all_passed = len(seen) > 1 and all(sight is Sight.PASSED for sight, _ in seen)
         return Trial(shards[0].job, Sight.PASSED) if all_passed else None
 
-    def _shows(self, execution: Execution) -> bool:
-        return any(failure.signature == self.failure.signature for failure in execution.failures)
+    def _shows(self, execution: Execution) -> int:
+        return sum(failure.signature == self.failure.signature for failure in execution.failures)
 
     def _sight(self, execution: Execution) -> Sight | None:
         """None when the job did not get as far as the check, or skipped the test."""

@@ -76,7 +76,8 @@ _RULES = (
         advice=_STATUS_PAGE,
     ),
     outage(
-        r"(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway"
+        r"status code: 50[234]\b|too many 5\d\d error responses"
+        r"|(?i:\b50[0234]\b\W{0,3}(?:server error: )?(?:service (?:temporarily )?unavailable|bad gateway"
         r"|gateway time-?out)"
         r"|(?:returned error|unexpected (?:HTTP )?(?:status|response)(?: code)?|received status code"
         r"|HTTP error|transfer failed for \S+):? 5[02]\d\b)"
