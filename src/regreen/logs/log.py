@@ -45,8 +45,8 @@ class _Split:
 class Log:
     """Built by the reader. Close it, since a large one keeps its redacted text in a temporary file.
 
-    An answer reads few of a log's lines, so text may be redacted on its way out and not on its way in.
-    Every method that returns text goes through `_safe`.
+    An answer reads few of a log's lines, so text in memory may be redacted on its way out, not its way in.
+    Every public method that returns text must pass it through `_safe`.
     """
 
     def __init__(self, name: str, first_line: int = 1) -> None:

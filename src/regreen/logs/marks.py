@@ -100,7 +100,7 @@ def any_of(patterns: list[str]) -> str:
     return "|".join([f"^{PREFIX}(?:{anchored})", *loose] if anchored else loose)
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=4096)
 def _read(line: bytes) -> tuple[tuple[int, ...], list[_Reading]]:
     """The rules that match, and what the line may mean, best first: a rule may yet fail on the next lines."""
     text = line.decode(errors="ignore")[:LONGEST_TEXT]

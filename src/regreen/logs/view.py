@@ -2,13 +2,17 @@
 
 import re
 from bisect import bisect_right
-from itertools import takewhile
+from collections.abc import Hashable
+from itertools import filterfalse, takewhile
 
 from regreen.logs.log import Log
 from regreen.logs.prefixes import ANNOTATED, BUILD_STAGE, VARYING, split_prefixes
 
 LONGEST_TEXT = 1000
 """Rules read, and answers show, this many characters of a line."""
+
+_SEARCHES_KEPT = 32
+_MISSES_KEPT = 10_000
 
 
 class Stretch:
@@ -17,8 +21,15 @@ class Stretch:
     def __init__(self, log: Log, bounds: range) -> None:
         self.log = log
         self.bounds = bounds
+        self._misses: dict[Hashable, set[int]] = {}
         self._landmarks: list[tuple[int, str]] = []
         self._matches: dict[str, list[tuple[int, re.Match[str]]]] = {}
+
+    def misses(self, search: Hashable) -> set[int]:
+        """The lines that a search has tried in vain: errors close together look through the same ones."""
+        if len(self._misses) > _SEARCHES_KEPT or len(self._misses.get(search, ())) > _MISSES_KEPT:
+            self._misses.clear()
+        return self._misses.setdefault(search, set())
 
     def set_landmarks(self, landmarks: list[tuple[int, str]]) -> None:
         self._landmarks, self._matches = landmarks, {}
@@ -46,6 +57,7 @@ class View:
         self._varies = varying is not None
         self._source = prefix[varying.end() :] if varying else prefix
         self._stage = stage[0] if (stage := BUILD_STAGE.match(prefix)) else ""
+        self._misses = stretch.misses
 
     def text(self, number: int) -> str:
         """A line that another container or task printed in between reads as blank."""
@@ -73,4 +85,9 @@ class View:
     def number_of(self, pattern: str, numbers: range) -> int | None:
         """The first of the given lines that matches. They may run backwards."""
         search = re.compile(pattern).search
-        return next((n for n in takewhile(self.bounds.__contains__, numbers) if search(self.text(n))), None)
+        misses = self._misses((pattern, self._source, self._stage, self._varies))
+        for number in filterfalse(misses.__contains__, takewhile(self.bounds.__contains__, numbers)):
+            if search(self.text(number)):
+                return number
+            misses.add(number)
+        return None
