@@ -237,4 +237,12 @@ def test_an_ascii_terminal_or_a_closed_pipe_gives_no_traceback():
 def test_reading_a_file_loads_no_heavy_library():
     imports = run_regreen("why", EXAMPLES / "tsc.log", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert " re2" in imports
-    assert not re.search(r"\b(?:chdb|clickhouse_connect|sqlalchemy|dbos|httpx2|pandas)\b", imports)
+    assert not re.search(r"\b(?:chdb|clickhouse_connect|sqlalchemy|dbos|httpx2|pandas|pydantic)\b", imports)
+
+
+@pytest.mark.parametrize("arguments", [["-"], ["--json", "-"], ["-", "missing.log", "--json"], []])
+def test_the_quick_start_answers_as_typer_does(arguments):
+    quick, parsed = (
+        run_regreen("why", *extra, *arguments, stdin=RED.encode()) for extra in ([], ["--no-model"])
+    )
+    assert (quick.returncode, quick.stdout, quick.stderr) == (parsed.returncode, parsed.stdout, parsed.stderr)

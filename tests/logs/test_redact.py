@@ -1,13 +1,16 @@
 import base64
 import hashlib
+import io
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regreen.logs import decode
+from regreen.logs import decode, log
+from regreen.logs.matching import LineFinder
+from regreen.logs.reader import read_logs
 from regreen.logs.redact import redact
-from tests.support import STAMP, lines_of
+from tests.support import STAMP, github_log, lines_of, open_log
 
 # Built here, so that no scanner takes this file for a leak.
 BODY = base64.b32encode(hashlib.sha512(b"regreen").digest()).decode().title()[:40]
@@ -102,6 +105,39 @@ def test_a_pem_block_that_never_ends_does_not_swallow_the_log():
 
 def test_a_secret_split_by_colour_codes_is_still_found():
     assert lines_of(f"token ghp_\x1b[1m{BODY}\x1b[0m\n") == ["token [REDACTED]"]
+
+
+def everything_in(read):
+    numbers = range(1, read.last_line + 1)
+    return (
+        [read.line(number) for number in numbers],
+        list(read.texts(numbers[3:-3])),
+        [block.text for block in read.blocks()],
+        list(read.search(LineFinder("."), numbers)),
+        read.layout,
+    )
+
+
+@pytest.mark.parametrize("chunk", [64, 1000, 1 << 16])
+@pytest.mark.parametrize("pem", [[], [BEGIN, *KEY_LINES, END]])
+def test_a_log_redacted_on_demand_gives_out_the_same_text_and_steps(chunk, pem, monkeypatch):
+    monkeypatch.setattr(decode, "CHUNK_BYTES", chunk)
+    secrets = [form.format(BODY) for form in SECRETS if BEGIN not in form]
+    # A secret across the point where a step's name is cut must go whole.
+    scripts = [*secrets, f"{'x' * 270} https://user:{BODY}@git.example"]
+    text = github_log(*((script, "\n".join([script, *pem]), 1) for script in scripts))
+    with open_log(text) as eager:
+        expected = everything_in(eager)
+    found = [everything_in(lazy) for lazy in read_logs(io.BytesIO(text.encode()), "job")]
+    assert found == [expected]
+    assert BODY[:8] not in repr(found)
+
+
+def test_no_secret_reaches_the_disk(monkeypatch, tmp_path):
+    monkeypatch.setattr(log, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(log, "TemporaryFile", lambda **_: (tmp_path / "spill").open("w+b"))
+    list(read_logs(io.BytesIO(f"token ghp_{BODY}\n".encode()), "job"))
+    assert (tmp_path / "spill").read_text() == "token [REDACTED]\n"
 
 
 WORDS = st.text("ab1 \n:=/\"'é-", max_size=30)
