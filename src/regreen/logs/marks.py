@@ -67,15 +67,16 @@ def find_marks(stretch: Stretch, searches: Iterable[tuple[Reach, range]]) -> lis
 def _search(log: Log, reach: Reach, lines: range) -> Iterator[tuple[int, list[_Reading]]]:
     sought = _sought(reach)
     counts: Counter[tuple[int, ...]] = Counter()
+    hints = True
     while lines and sought:
-        for number, line in matching_lines(log, lines, _finder(sought)):
+        for number, line in matching_lines(log, lines, _finder(sought, hints)):
             indexes, readings = _read(line)
-            if sought.isdisjoint(indexes):
-                continue
-            yield number, readings
+            if not sought.isdisjoint(indexes):
+                yield number, readings
             counts[indexes] += 1
             if counts[indexes] == _FLOOD:
-                sought, lines = sought.difference(indexes), range(number + 1, lines.stop)
+                # Lines that hold only a hint can flood too.
+                sought, lines, hints = sought.difference(indexes), range(number + 1, lines.stop), False
                 break
         else:
             return
@@ -145,10 +146,10 @@ def _sought(reach: Reach) -> frozenset[int]:
 
 
 @lru_cache(maxsize=8)
-def _finder(indexes: frozenset[int]) -> LineFinder:
+def _finder(indexes: frozenset[int], hints: bool) -> LineFinder:
     # Each pattern that is still undecided in the middle of most lines doubles the automaton's states.
     rules = (_RULES[index][0] for index in sorted(indexes))
-    return LineFinder(any_of([rule.hint or rule.pattern for rule in rules]))
+    return LineFinder(any_of([rule.hint if hints and rule.hint else rule.pattern for rule in rules]))
 
 
 @cache
