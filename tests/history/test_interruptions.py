@@ -18,6 +18,7 @@ import pytest
 from regreen.errors import RegreenError
 from regreen.history import open_history, writing
 from regreen.history.database import Database, connect
+from regreen.history.embedded import Embedded
 from regreen.history.importing import Importer
 from regreen.settings import Settings
 from regreen.state import open_state
@@ -125,6 +126,16 @@ def test_a_busy_process_does_not_lock_out_another(tmp_path):
             stop.set()
         hogging.result()
     assert answer.stdout == '{"n": 1}\n'
+
+
+def test_an_engine_that_stays_open_gives_way_and_opens_only_then(tmp_path, monkeypatch):
+    with open_history(Settings(home=tmp_path)) as history, history.staying_open():
+        openings, open_engine = itertools.count(), Embedded._open
+        monkeypatch.setattr(Embedded, "_open", lambda engine: (next(openings), open_engine(engine))[1])
+        sizes = [history.size() for _ in range(3)]
+        answer = run_regreen("sql", "--json", "SELECT 1 AS n", env={"REGREEN_HOME": str(tmp_path)})
+        assert [history.size() for _ in range(3)] == sizes
+    assert (answer.stdout, next(openings)) == ('{"n": 1}\n', 2)
 
 
 def test_a_full_disk_is_a_clear_error_and_the_command_succeeds_once_there_is_room(tmp_path):

@@ -22,7 +22,10 @@ _DATABASE = "regreen"
 _ALLOCATOR = "JE_MALLOC_CONF"
 # chDB opens one folder at a time in a process, whichever engine object asks.
 _ONE_FOLDER = threading.RLock()
-_open_folders: set[Path] = set()
+_in_turn: set[Path] = set()
+_idle: dict[Path, ExitStack] = {}
+"""An engine that stays open between turns, with its lock."""
+_GIVE_WAY_SECONDS = 0.05
 
 _GRANTS = (
     f"SELECT, INSERT, ALTER TABLE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, "
@@ -72,18 +75,41 @@ class Embedded:
                 "Set REGREEN_CLICKHOUSE_URL to use a server."
             ) from None
         self._folder = home / "history"
+        self._stays: set[threading.Event] = set()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        with _ONE_FOLDER, ExitStack() as held:
-            if self._folder not in _open_folders:
-                self._prepare(held)
-                with self._translating_errors():
-                    # The engine stays loaded for as long as one connection is open.
-                    held.enter_context(closing(self._connect()))
-                _open_folders.add(self._folder)
-                held.callback(_open_folders.remove, self._folder)
+        with _ONE_FOLDER:
+            if self._folder in _in_turn:
+                yield
+                return
+            with _idle.pop(self._folder, None) or self._open() as held:
+                _in_turn.add(self._folder)
+                try:
+                    yield
+                finally:
+                    _in_turn.remove(self._folder)
+                if self._stays and not _someone_waits(self._folder):
+                    _idle[self._folder] = held.pop_all()
+
+    @contextmanager
+    def staying_open(self) -> Iterator[None]:
+        # Opening is slow, and chDB leaks 5 MB for each of our two configuration files whenever it reads them.
+        done = threading.Event()
+
+        def give_way() -> None:
+            while not done.wait(_GIVE_WAY_SECONDS):
+                if self._folder in _idle and _someone_waits(self._folder):
+                    _close_idle()
+
+        threading.Thread(target=give_way, daemon=True).start()
+        self._stays.add(done)
+        try:
             yield
+        finally:
+            self._stays.remove(done)
+            done.set()
+            _close_idle()
 
     def query(self, sql: str, options: Options, output: str) -> bytes:
         with self._session(options) as session:
@@ -99,7 +125,7 @@ class Embedded:
             )
 
     def close(self) -> None:
-        """Nothing is held between turns."""
+        """Nothing is held outside turns and `staying_open`."""
 
     @contextmanager
     def _session(self, options: Options) -> Iterator[Any]:
@@ -111,6 +137,15 @@ class Embedded:
                 session.query(f"CREATE DATABASE IF NOT EXISTS {_DATABASE}; USE {_DATABASE}")
             session.query("SET " + ", ".join(f"{name} = {literal(value)}" for name, value in options.items()))
             yield session
+
+    def _open(self) -> ExitStack:
+        _close_idle()
+        with ExitStack() as held:
+            self._prepare(held)
+            with self._translating_errors():
+                # The engine stays loaded for as long as one connection is open.
+                held.enter_context(closing(self._connect()))
+            return held.pop_all()
 
     def _connect(self) -> Any:
         return self._chdb.connect(f"{self._folder / 'data'}?config-file={self._folder / 'config.xml'}")
@@ -136,6 +171,12 @@ class Embedded:
             yield
         except (self._chdb.ChdbError, RuntimeError, OSError) as error:
             raise EngineError(str(error), str(self._folder)) from None
+
+
+def _close_idle() -> None:
+    with _ONE_FOLDER:
+        while _idle:
+            _idle.popitem()[1].close()
 
 
 @cache
@@ -176,3 +217,15 @@ def _fair_lock(folder: Path) -> Iterator[None]:
             fcntl.flock(next_in_line, fcntl.LOCK_EX)
             fcntl.flock(turn, fcntl.LOCK_EX)
         yield
+
+
+def _someone_waits(folder: Path) -> bool:
+    assert sys.platform != "win32"
+    import fcntl
+
+    try:
+        with (folder / "next.lock").open("rb") as next_in_line:
+            fcntl.flock(next_in_line, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return True
+    return False

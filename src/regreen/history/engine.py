@@ -27,6 +27,9 @@ class Engine(Protocol):
     def turn(self) -> AbstractContextManager[object]:
         """Hold the store for several statements. Turns nest."""
 
+    def staying_open(self) -> AbstractContextManager[object]:
+        """Keep the store open between turns, for as long as no other command wants it."""
+
     def query(self, sql: str, options: Options, output: str) -> bytes: ...
 
     def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None: ...

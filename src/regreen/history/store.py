@@ -38,6 +38,10 @@ class History:
         """Keep the embedded engine open for several quick calls. Other commands wait meanwhile."""
         return self._database.engine.turn()
 
+    def staying_open(self) -> AbstractContextManager[object]:
+        """For a long command: the embedded engine closes between calls only when another command waits."""
+        return self._database.engine.staying_open()
+
     def add(self, repository: Repository, bundles: Iterable[JobBundle]) -> Added:
         """Redact, analyse and store jobs, each one whole or not at all. Pass hundreds at a time if you can.
 
