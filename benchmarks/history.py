@@ -21,6 +21,8 @@ from regreen.history import open_history, tables
 from regreen.history.search import search
 from regreen.settings import Settings
 from regreen.state import open_state
+from regreen.triage.judging import judge
+from regreen.triage.stored_jobs import diagnose_stored
 
 NEEDLE = "is unhealthy"
 SHIFT = timedelta(days=4)
@@ -99,6 +101,12 @@ def measure_asking(home, log_folders, lines):
                 "newest_at"
             ] - timedelta(90)
 
+            failed = database.column(
+                "SELECT job_id FROM jobs WHERE conclusion = 'failure' ORDER BY cityHash64(job_id) LIMIT 21"
+            )
+            stored = [history.job(repository, job_id) for job_id in failed]
+            diagnosed = [(each.job, diagnose_stored(history, each)) for each in stored]
+
             def read(job):
                 with history.log(job):
                     pass
@@ -111,6 +119,7 @@ def measure_asking(home, log_folders, lines):
                 ("one job's log", read, jobs, "target 50"),
                 ("its new lines against green runs", history.new_lines, jobs, "target 50"),
                 ("a test's 90-day record", record, tests, "target 50"),
+                ("a verdict", lambda case: judge(history, repository, *case, state), diagnosed, "target 200"),
             ):
                 show(name, f"{seconds(action, arguments) * 1000:.0f} ms", target)
             query = f"SELECT count() FROM log_lines WHERE line LIKE '%{NEEDLE}%'"

@@ -19,7 +19,7 @@ _follows_from_a_transfer = detector(
     r"|registry"
     r"|socket|network|time.?d? ?out|transfer|retries|attempts|remote|index-pack|\bget\b|\btar\b|gzip|EOF"
     r"|errno"
-    r"|exception|\berror\W*$|^npm (?:ERR!|error)|^\W*(?:build|failed to (?:build|solve))"
+    r"|exception|\berror\W*$|npm (?:ERR!|error)|^\W*(?:build|failed to (?:build|solve))"
 )
 _SCRIPT_GAVE_UP = re.compile(r"\++ exit [1-9]")
 
