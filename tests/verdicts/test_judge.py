@@ -181,6 +181,15 @@ def test_sporadic_failures_show_a_flake_but_lint_is_never_one_by_resemblance(err
     assert story.kind(story.pull(error)) == kind
 
 
+def test_a_broken_tests_second_error_is_no_flake_however_many_meet_it():
+    story = Story()
+    story.push(OTHER_WAY)
+    for _ in range(2):
+        story.pull(WRONG)
+        story.pull(OTHER_WAY)
+    assert story.kind(story.pull(WRONG)) == "own_change"
+
+
 def test_a_runners_own_retries_count_only_with_the_same_message():
     story = Story()
     story.attempts[story.push().job.job_id] = [

@@ -129,7 +129,7 @@ def _is_sporadic(trail: Trail, trial: Trial) -> bool:
         return len(run) <= _LONGEST_BLIP
     if not trail.is_fresh(trial) or trail.points_to(lineage.files(job)):
         return False
-    if _travelled_with_a_merge(trail, trial):
+    if _travelled_with_a_merge(trail, trial) or _was_failing_anyway(trail, trial):
         return False
     if not lineage.is_main(job):
         return len(run) == 1
@@ -139,6 +139,12 @@ def _is_sporadic(trail: Trail, trial: Trial) -> bool:
         return False
     inherited = any(each.failed and each.job.base_sha == job.sha for each in trail.trials if each not in run)
     return not (inherited or trail.undoes(following.job, job))
+
+
+def _was_failing_anyway(trail: Trail, trial: Trial) -> bool:
+    """Whoever mends a broken test's first error meets its second."""
+    base = trail.base_of(trial.job)
+    return base is not None and all(each.job.job_id in trail.failing_jobs for each in base.trials)
 
 
 def _travelled_with_a_merge(trail: Trail, trial: Trial) -> bool:

@@ -107,6 +107,15 @@ class Trail:
         return [trial for trial in self.trials if self.lineage.is_independent(self.job, trial.job)]
 
     @cached_property
+    def failing_jobs(self) -> set[str]:
+        """The ids of the jobs in which this test failed, in whatever way."""
+        return {
+            each.job.job_id
+            for each in self.facts.executions
+            if any(failure.test == self.failure.test for failure in each.failures)
+        }
+
+    @cached_property
     def retry_that_passed(self) -> Trial | None:
         """A pass of the very commit that was tested. A new merge of the same head is another commit."""
         passes = [trial for trial in self.at(self.job.sha) if trial.sight is Sight.PASSED]
