@@ -10,7 +10,7 @@ unexport GITHUB_TOKEN GH_TOKEN GITHUB_API_URL ANTHROPIC_API_KEY ANTHROPIC_BASE_U
 .PHONY: test demo lint eval bench lock
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 demo: export REGREEN_HOME := $(CURDIR)/build/demo/home
 demo: $(READY)

@@ -1,5 +1,6 @@
 """Nothing lost and nothing twice, whatever happens to the writer."""
 
+import fcntl
 import itertools
 import json
 import os
@@ -16,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from regreen.errors import RegreenError
-from regreen.history import open_history, writing
+from regreen.history import embedded, open_history, writing
 from regreen.history.database import Database, connect
 from regreen.history.embedded import Embedded
 from regreen.history.importing import Importer
@@ -136,6 +137,20 @@ def test_an_engine_that_stays_open_gives_way_and_opens_only_then(tmp_path, monke
         answer = run_regreen("sql", "--json", "SELECT 1 AS n", env={"REGREEN_HOME": str(tmp_path)})
         assert [history.size() for _ in range(3)] == sizes
     assert (answer.stdout, next(openings)) == ('{"n": 1}\n', 2)
+
+
+def test_a_command_that_is_kept_waiting_says_why(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(embedded, "_PATIENCE_SECONDS", 0.01)
+    with open_history(Settings(home=tmp_path)) as history, ThreadPoolExecutor() as pool:
+        history.size()
+        with (tmp_path / "history" / "turn.lock").open("ab") as suspended:
+            caplog.clear()
+            fcntl.flock(suspended, fcntl.LOCK_EX)
+            waiting = pool.submit(history.size)
+            while "Waiting for another regreen command" not in caplog.text:
+                assert not waiting.done()
+                time.sleep(0.01)
+        waiting.result()
 
 
 def test_a_full_disk_is_a_clear_error_and_the_command_succeeds_once_there_is_room(tmp_path):

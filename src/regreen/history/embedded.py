@@ -1,6 +1,7 @@
 """ClickHouse inside this process (chDB). Only one process may open a data folder, so commands take turns."""
 
 import errno
+import logging
 import os
 import sys
 import threading
@@ -26,6 +27,7 @@ _in_turn: set[Path] = set()
 _idle: dict[Path, ExitStack] = {}
 """An engine that stays open between turns, with its lock."""
 _GIVE_WAY_SECONDS = 0.05
+_PATIENCE_SECONDS = 20.0
 
 _GRANTS = (
     f"SELECT, INSERT, ALTER TABLE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, "
@@ -213,10 +215,21 @@ def _fair_lock(folder: Path) -> Iterator[None]:
     import fcntl
 
     with (folder / "turn.lock").open("ab") as turn:
-        with (folder / "next.lock").open("ab") as next_in_line:
+        with (folder / "next.lock").open("ab") as next_in_line, _saying_why_it_waits(folder):
             fcntl.flock(next_in_line, fcntl.LOCK_EX)
             fcntl.flock(turn, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def _saying_why_it_waits(folder: Path) -> Iterator[None]:
+    text = "Waiting for another regreen command that is using %s. If you suspended one, resume or end it."
+    timer = threading.Timer(_PATIENCE_SECONDS, logging.getLogger(__name__).warning, (text, folder))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _someone_waits(folder: Path) -> bool:

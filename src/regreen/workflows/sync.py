@@ -37,6 +37,7 @@ def sync(settings: Settings, target: Target, days: int, listener: Listener) -> S
         closing(project),
         open_state(settings) as state,
         open_history(settings) as history,
+        history.staying_open(),
         running(settings, subject, listener.waiting) as runner,
     ):
         syncer = _SYNCERS[subject] = Syncer(settings, project, state, history, listener)
