@@ -284,6 +284,26 @@ def test_the_first_run_with_a_new_version_is_excused_only_if_the_error_names_it(
     assert story.kind(story.pull(failure(message), files=files)) == kind
 
 
+def test_a_test_that_fails_earlier_in_another_way_clears_no_version():
+    story = Story()
+    old_base = story.tip
+    story.installs["pypi", "left-pad"] = "2.0"
+    story.push(WRONG)
+    story.pull(OTHER_WAY, base=old_base)
+    story.pull(WRONG, base=old_base)
+    assert story.kind(story.pull(WRONG)) == "dependency"
+
+
+def test_changes_that_passed_on_the_base_outweigh_a_flake_below_it():
+    story = with_a_known_flake()
+    story.retry(story.push(WRONG), WRONG)
+    story.pull(WRONG)
+    story.commit()
+    for _ in range(6):
+        story.pull()
+    assert story.kind(story.pull(WRONG)) == "flaky"
+
+
 def test_a_version_that_has_passed_is_not_to_blame():
     story = Story()
     old_base = story.tip

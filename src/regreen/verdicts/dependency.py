@@ -29,8 +29,9 @@ class Drift:
 
 def find_drift(trail: Trail, context: str) -> tuple[list[Drift], list[Trial]]:
     """The versions that only failing runs have, likeliest first, and the failing runs that share them."""
-    position = trail.trials.index(trail.own)
-    earlier, later = trail.trials[:position][::-1], trail.trials[position + 1 :]
+    trials = [each for each in trail.trials if each not in trail.masked]
+    position = trials.index(trail.own)
+    earlier, later = trials[:position][::-1], trials[position + 1 :]
     passing = [each for each in earlier if not each.failed][:_RUNS_COMPARED]
     if not passing:
         return [], []

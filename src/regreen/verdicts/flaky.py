@@ -144,7 +144,7 @@ def _is_sporadic(trail: Trail, trial: Trial) -> bool:
 def _was_failing_anyway(trail: Trail, trial: Trial) -> bool:
     """Whoever mends a broken test's first error meets its second."""
     base = trail.base_of(trial.job)
-    return base is not None and all(each.job.job_id in trail.failing_jobs for each in base.trials)
+    return base is not None and trail.masked.issuperset(base.trials)
 
 
 def _travelled_with_a_merge(trail: Trail, trial: Trial) -> bool:

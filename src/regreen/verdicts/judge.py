@@ -4,7 +4,15 @@ from dataclasses import replace
 
 from regreen.records.facts import Execution, Facts
 from regreen.records.failures import Evidence, Verdict, VerdictKind
-from regreen.verdicts.breakage import TOO_UNLIKELY, broken_base, is_chance, judge_base, likeliest_start, trace
+from regreen.verdicts.breakage import (
+    TOO_UNLIKELY,
+    broken_base,
+    is_chance,
+    judge_base,
+    likeliest_start,
+    passed_on_same_base,
+    trace,
+)
 from regreen.verdicts.dependency import find_drift, judge_dependency
 from regreen.verdicts.files import ci_definitions
 from regreen.verdicts.flaky import Flakiness, judge_flaky, judge_retry, measure
@@ -68,7 +76,8 @@ def _judge_by_history(trail: Trail, context: str) -> Verdict:
 
 def _judge_by_base(trail: Trail, flakiness: Flakiness) -> Verdict | None:
     base, rate = broken_base(trail), flakiness.share
-    if not base:
+    # A flake further back does not outweigh the changes that passed on the base itself.
+    if not base or (rate and base.unbuilt and len(passed_on_same_base(trail)) > 1):
         return _judge_on_sound_base(trail, flakiness) if rate and not trail.failure.outage else None
     breakage = trace(trail, base.trial)
     if rate and is_chance(trail, breakage, rate):

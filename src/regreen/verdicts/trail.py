@@ -107,13 +107,15 @@ class Trail:
         return [trial for trial in self.trials if self.lineage.is_independent(self.job, trial.job)]
 
     @cached_property
-    def failing_jobs(self) -> set[str]:
-        """The ids of the jobs in which this test failed, in whatever way."""
-        return {
+    def masked(self) -> set[Trial]:
+        """The test failed there in another way, which may have kept it from failing in this one."""
+        test = self.failure.test
+        failing = {
             each.job.job_id
             for each in self.facts.executions
-            if any(failure.test == self.failure.test for failure in each.failures)
+            if test and any(failure.test == test for failure in each.failures)
         }
+        return {each for each in self.trials if each.sight is Sight.OTHER and each.job.job_id in failing}
 
     @cached_property
     def retry_that_passed(self) -> Trial | None:
