@@ -11,6 +11,7 @@ from regreen.cli import main
 from regreen.history import open_history
 from regreen.settings import Settings
 from tests.history.samples import row, write_history
+from tests.support import run_regreen
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +133,11 @@ def test_results_cannot_drive_a_terminal_or_a_spreadsheet(regreen):
     assert "[bold]x[/]" in table
     assert list(csv.reader(io.StringIO(sheet)))[1][1:3] == ["'=1+1", "-1"]
     assert json.loads(record)["big"] == 2**64 - 1
+
+
+def test_csv_is_utf_8_whatever_the_locale(home):
+    environment = {"REGREEN_HOME": str(home), "PYTHONIOENCODING": "ascii"}
+    assert run_regreen("sql", "--csv", "SELECT 'tést' AS job", env=environment).stdout == "job\ntést\n"
 
 
 def test_a_cut_result_says_so(regreen):

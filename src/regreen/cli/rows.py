@@ -1,6 +1,7 @@
 """Rows of other people's text, as a table or as CSV."""
 
 import csv
+import io
 import json
 import re
 import sys
@@ -36,7 +37,8 @@ def print_table(columns: Sequence[str], rows: _Rows) -> None:
 
 
 def print_csv(columns: Sequence[str], rows: _Rows) -> None:
-    console()  # Makes standard output survive characters that its encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_cell, row) for row in (columns, *rows))
 
 

@@ -34,26 +34,27 @@ class FactFinder:
     def around(self, job: Job, tests: Collection[str]) -> Facts:
         """The runs nearest in time to one job. `tests` will be asked about, and are fetched together."""
         span = (job.started_at - _LOOK_BACK, job.started_at + _LOOK_AHEAD)
-        kind = self._kind(job.workflow, shards_of(job.name, self.kinds().get(job.workflow, ())))
+        is_numbered = any(map(str.isdigit, job.name))
+        shards = shards_of(job.name, self.kinds().get(job.workflow, ()) if is_numbered else ())
+        kind = self._kind(job.workflow, shards)
+        base = job.base_sha or ""
         # However long ago the base ran, its runs are wanted.
-        wanted = self._bound(
-            "($kind) AND (started_at BETWEEN $since AND $until OR sha = $base)",
-            span,
-            kind=kind,
-            base=job.base_sha or "",
-        )
-        order = self._bound(
-            "sha = $base DESC, abs(dateDiff('second', started_at, $at))",
-            span,
-            base=job.base_sha or "",
-            at=job.started_at,
-        )
-        executions = self._executions(wanted, Fragment(f"ORDER BY {order} LIMIT {_NEAREST_JOBS}"))
+        its_kind = self._bound(f"($kind) AND ({_DURING} OR sha = $base)", span, kind=kind, base=base)
         nearby = (job.started_at - _NEARBY, job.completed_at + _NEARBY)
-        others = self._executions(
-            self._bound(f"{_FAILED} AND NOT ($kind) AND {_DURING}", nearby, kind=kind),
-            Fragment(f"LIMIT {_NEAREST_JOBS}"),
+        failed_nearby = self._bound(f"{_FAILED} AND {_DURING}", nearby)
+        nearest = self._bound(
+            "ORDER BY sha = $base DESC, abs(dateDiff('second', started_at, $at)) LIMIT $most BY ($kind)",
+            span,
+            base=base,
+            at=job.started_at,
+            most=_NEAREST_JOBS,
+            kind=kind,
         )
+        executions: list[Execution] = []
+        others: list[Execution] = []
+        for each in self._executions(Fragment(f"(({its_kind}) OR ({failed_nearby}))"), nearest):
+            is_alike = each.job.workflow == job.workflow and each.job.name in shards
+            (executions if is_alike else others).append(each)
         since = min([job.started_at, *(each.job.started_at for each in executions)])
         return self._facts(kind, executions, others, self.lineage((since - _LOOK_AHEAD, span[1])), tests)
 

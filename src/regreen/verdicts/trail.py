@@ -1,6 +1,6 @@
 """Where one failure has and has not shown, across the runs of its job."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -77,6 +77,13 @@ class Trail:
         self.facts = facts
         self.lineage = lineage
         self.attempts = facts.attempts(failure.test) if failure.test else {}
+        signature = failure.signature
+        self._shown = Counter(
+            execution
+            for execution in {subject, *facts.executions}
+            for each in execution.failures
+            if each.signature.digest == signature.digest and each.signature == signature
+        )
         self.trials = self._trials()
         self.own = next(trial for trial in self.trials if trial.job is self.job)
         self._by_commit: dict[str, list[Trial]] = defaultdict(list)
@@ -167,13 +174,16 @@ class Trail:
         is_sharded = len({each.job.name for each in executions}) > 1
         for each in executions:
             runs[(each.job.run_id, each.job.attempt) if is_sharded else each.job.job_id].append(each)
-        failed_in = {(each.job.sha, each.job.name) for each in executions if self._shows(each)}
+        failed_in = {(each.job.sha, each.job.name) for each in executions if each in self._shown}
         trials = (self._combine(shards, failed_in) for shards in runs.values())
         return [trial for trial in trials if trial]
 
     def _combine(self, shards: list[Execution], failed_in: set[tuple[str, str]]) -> Trial | None:
         if self.subject in shards:
-            return Trial(self.job, Sight.SAME, self._shows(self.subject))
+            return Trial(self.job, Sight.SAME, self._shown[self.subject])
+        if len(shards) == 1 and (only := shards[0]).job.name == self.job.name:
+            sight = self._sight(only)
+            return Trial(only.job, sight, self._shown.get(only, 0)) if sight else None
         seen = [(self._sight(each), each.job) for each in shards]
         for wanted in Sight:
             for sight, job in seen:
@@ -184,17 +194,14 @@ class Trail:
                     or (job.sha, job.name) in failed_in
                 )
                 if sight is wanted and (ran_it or sight is Sight.SAME):
-                    return Trial(job, sight, sum(map(self._shows, shards)))
+                    return Trial(job, sight, sum(self._shown[each] for each in shards))
         all_passed = len(seen) > 1 and all(sight is Sight.PASSED for sight, _ in seen)
         return Trial(shards[0].job, Sight.PASSED) if all_passed else None
-
-    def _shows(self, execution: Execution) -> int:
-        return sum(failure.signature == self.failure.signature for failure in execution.failures)
 
     def _sight(self, execution: Execution) -> Sight | None:
         """None when the job did not get as far as the check, or skipped the test."""
         job = execution.job
-        if self._shows(execution):
+        if execution in self._shown:
             return Sight.SAME
         if attempts := self.attempts.get(job.job_id):
             return _sight_of(attempts[-1])
