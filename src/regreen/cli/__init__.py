@@ -35,9 +35,9 @@ def _run(arguments: list[str]) -> None:
     has_options = any(target.startswith("-") and target != "-" for target in targets)
     # On Windows it is Typer that expands wildcards.
     if arguments[:1] != ["why"] or has_options or os.name == "nt":
-        from regreen.cli.app import app
+        from regreen.cli.app import build_app
 
-        app(prog_name="regreen")
+        build_app(arguments[0] if arguments else None)(prog_name="regreen")
         return
     from regreen.cli.why import why
 

@@ -11,7 +11,7 @@ from regreen.errors import RegreenError
 from regreen.records.history import Repository, RepositoryInfo
 from regreen.settings import Settings
 from regreen.state.database import Database
-from regreen.state.tables import cursors, paths, repositories
+from regreen.state.tables.repositories import cursors, paths, repositories
 
 _NO_HOST = ""
 _REPOSITORIES = sa.select(*(repositories.c[name] for name in ("id", "host", "path", "default_branch")))
@@ -31,19 +31,19 @@ class State:
     """Safe to share between threads. Every method is one transaction."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
 
     def register(self, info: RepositoryInfo) -> Repository:
         """Record what a host says of a repository today. A renamed or imported one keeps its id."""
         host = info.host.lower()
         values = {"host": host, "path": info.path, "default_branch": info.default_branch}
         values |= {"host_id": info.host_id} if info.host_id else {}
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             return _save(connection, _recognise(connection, info), {**values, "private": info.private})
 
     def register_path(self, path: str, default_branch: str | None = None) -> Repository:
         """The repository at a path whose host is not known, as in an import. It is created if need be."""
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             if (known := _find(connection, path, None)) is None:
                 values = {"host": _NO_HOST, "path": path, "default_branch": default_branch or "main"}
                 return _save(connection, None, {**values, "private": True})
@@ -54,7 +54,7 @@ class State:
 
     def find(self, path: str, host: str | None = None) -> Repository | None:
         """Look up a present or former path, in any case. Without `host`, `HOST/PATH` is understood too."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return _find(connection, path, host)
 
     def get(self, path: str) -> Repository:
@@ -65,22 +65,22 @@ class State:
         raise RegreenError(f"No history is stored for {path}. Stored repositories: {known}.")
 
     def repositories(self) -> list[Repository]:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             found = [Repository(*row) for row in connection.execute(_REPOSITORIES)]
         return sorted(found, key=lambda repository: (repository.path.lower(), repository.host))
 
     def forget(self, repository: Repository) -> None:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(repositories.delete().where(repositories.c.id == repository.id))
 
     def cursor(self, repository: Repository, key: str) -> Any:
         """The JSON value last kept under this key, or None."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return connection.scalar(sa.select(cursors.c.value).where(_at(repository, key)))
 
     def update_cursor(self, repository: Repository, key: str, change: Callable[[Any], Any]) -> Any:
         """Atomically replace the value (None at first) by `change(value)`, and return the new one."""
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             if connection.scalar(_REPOSITORIES.where(repositories.c.id == repository.id)) is None:
                 raise RegreenError(f"{repository.path} was forgotten while this command ran.")
             value = change(connection.scalar(sa.select(cursors.c.value).where(_at(repository, key))))

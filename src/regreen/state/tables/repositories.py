@@ -1,4 +1,4 @@
-"""The tables as they are now. A change here needs a new file in `migrations/versions`."""
+"""The tables of repositories and their cursors."""
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, MetaData, Table, Text, UniqueConstraint
 

@@ -1,0 +1,1 @@
+"""Agents as code: the YAML files in `.regreen/agents/`."""

@@ -1,0 +1,1 @@
+"""The agent's read-only tools, served to other coding agents."""

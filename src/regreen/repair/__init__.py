@@ -1,0 +1,1 @@
+"""Reproduce a failure, fix it, prove the fix and offer it."""

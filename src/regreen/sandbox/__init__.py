@@ -1,0 +1,1 @@
+"""Where a repository's code runs, and the only place where it does."""

@@ -1,0 +1,81 @@
+"""What every back end offers. `tests/sandbox/test_contract.py` holds each to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+WORK = "/work"
+"""Where the work tree is, as commands see it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    memory_bytes: int = 4 << 30
+    processes: int = 512
+    output_bytes: int = 4 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class NetworkRules:
+    """What set-up may reach."""
+
+    hosts: tuple[str, ...] = ()
+    """Empty for every public host."""
+    private_hosts: tuple[str, ...] = ()
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """From a registry's host to the `Authorization` that the proxy adds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    name: str
+    image: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    ports: Mapping[int, int] = field(default_factory=dict)
+    """From the port that the check uses on localhost to the container's."""
+    health_command: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Blueprint:
+    tree: Path
+    """Files without `.git`. They are copied in: the sandbox never changes this folder."""
+    limits: Limits = Limits()
+    network: NetworkRules = field(default_factory=NetworkRules)
+    image: str | None = None
+    services: Sequence[Service] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    exit_code: int
+    output: str
+    """Both streams, in order. Past the limit, its start and its end."""
+    seconds: float
+    timed_out: bool = False
+    truncated: bool = False
+
+
+class Sandbox(Protocol):
+    """Suspended whenever no command runs. Paths are relative to the work tree, and no link leads out."""
+
+    def run(
+        self, script: str, *, cwd: str = ".", env: Mapping[str, str] | None = None, seconds: float = 600
+    ) -> Ran:
+        """By `bash -e`, or `sh -e` where there is no bash."""
+
+    def end_setup(self) -> None:
+        """Cut the network, for good."""
+
+    def read(self, path: str) -> bytes: ...
+
+    def write(self, path: str, content: bytes, *, executable: bool = False) -> None: ...
+
+    def remove(self, path: str) -> None: ...
+
+    def export(self, folder: Path) -> None:
+        """Copy the work tree out, with links as links and without any `.git`."""
+
+    def destroy(self) -> None:
+        """End every process and delete the code. Safe to repeat."""

@@ -1,0 +1,8 @@
+"""What model calls reserved and cost."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Investigations, their steps and the feedback on them."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,6 @@
+"""The tables as they are now. A change here needs a new file in `migrations/versions`."""
+
+from regreen.state.tables import insights, investigations, repairs, spend
+from regreen.state.tables.repositories import metadata
+
+__all__ = ["insights", "investigations", "metadata", "repairs", "spend"]

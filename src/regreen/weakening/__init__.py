@@ -1,0 +1,1 @@
+"""Reads a patch for edits that would get to green by weakening a check. No I/O."""
