@@ -25,6 +25,8 @@ class ToolResult:
     decisions: tuple[Decision, ...] = ()
     conclusion: dict[str, Any] | None = None
     """Plain JSON, already checked. It ends the conversation."""
+    task: str | None = None
+    """Work for the middle tier, whose report takes the place of this result."""
 
 
 Exchange = tuple[ToolCall, ToolResult]

@@ -1,0 +1,1 @@
+"""Rules that every tool call passes, going in and coming out."""

@@ -1,0 +1,5 @@
+"""A local repository, read through git."""
+
+
+class Checkout:
+    pass
