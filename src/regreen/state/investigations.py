@@ -1,0 +1,175 @@
+"""The audit record: what each investigation was told, said and did. A resumed one reads it back."""
+
+import json
+import re
+import secrets
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from regreen.errors import RegreenError
+from regreen.records.history import Repository
+from regreen.records.investigations import Ending, Entry, Feedback, Outcome, Summary, Trigger
+from regreen.state.store import State
+from regreen.state.tables.investigations import entries, investigations, logs, scopes
+
+_NEWEST_FIRST = investigations.select().order_by(investigations.c.started_at.desc())
+_UNFINISHED = investigations.c.ended_at.is_(None)
+_ENTRY = [entries.c[name] for name in ("key", "kind", "started_at", "seconds", "data", "number")]
+
+
+class Investigations:
+    """Safe to share between threads."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._database = state.database
+
+    def open(
+        self,
+        key: str,
+        trigger: Trigger,
+        agent: str,
+        repositories: Sequence[Repository],
+        *,
+        id: str | None = None,
+        log: bytes | None = None,
+    ) -> str:
+        """The id of the unfinished investigation under this key, or else of a new one."""
+        known = (investigations.c.id == id) if id else (investigations.c.key == key) & _UNFINISHED
+        with self._database.writing() as connection:
+            if found := connection.scalar(sa.select(investigations.c.id).where(known)):
+                return str(found)
+            id = id or secrets.token_hex(5)
+            values = {"key": key, "trigger": asdict(trigger), "agent": agent, "started_at": time.time()}
+            connection.execute(investigations.insert().values(id=id, version="", must_stop=False, **values))
+            for repository in repositories:
+                connection.execute(scopes.insert().values(investigation_id=id, repository_id=repository.id))
+            if log is not None:
+                connection.execute(logs.insert().values(investigation_id=id, text=log))
+            return id
+
+    def get(self, id: str) -> Summary:
+        """For an id that a user typed."""
+        if re.fullmatch(r"[\w-]+", id := id.strip(), re.ASCII) and (
+            found := self._summaries(_NEWEST_FIRST.where(investigations.c.id.in_([id, id.lower()])))
+        ):
+            return found[0]
+        raise RegreenError(f"There is no investigation {id!r}. `regreen trace` lists the recent ones.")
+
+    def recent(self, most: int) -> list[Summary]:
+        return self._summaries(_NEWEST_FIRST.limit(most))
+
+    def under(self, key: str) -> list[Summary]:
+        """The newest first."""
+        return self._summaries(_NEWEST_FIRST.where(investigations.c.key == key))
+
+    def repositories(self, id: str) -> list[Repository]:
+        with self._database.reading() as connection:
+            query = sa.select(scopes.c.repository_id).where(scopes.c.investigation_id == id)
+            ids = set(connection.scalars(query))
+        return [each for each in self._state.repositories() if each.id in ids]
+
+    def log(self, id: str) -> bytes | None:
+        with self._database.reading() as connection:
+            text: bytes | None = connection.scalar(
+                sa.select(logs.c.text).where(logs.c.investigation_id == id)
+            )
+        return text
+
+    def entries(self, id: str) -> list[Entry]:
+        query = sa.select(*_ENTRY).where(entries.c.investigation_id == id).order_by(entries.c.number)
+        with self._database.reading() as connection:
+            return [Entry(*row) for row in connection.execute(query)]
+
+    def append(self, id: str, entry: Entry) -> Entry:
+        newest = sa.select(sa.func.max(entries.c.number)).where(entries.c.investigation_id == id)
+        with self._database.writing() as connection:
+            if not connection.scalar(sa.select(investigations.c.id).where(investigations.c.id == id)):
+                raise RegreenError(f"The investigation {id} was forgotten while it ran.")
+            entry = replace(entry, number=(connection.scalar(newest) or 0) + 1)
+            row = {column.name: getattr(entry, column.name) for column in _ENTRY}
+            connection.execute(entries.insert(), {"investigation_id": id, **row})
+        return entry
+
+    def set_version(self, id: str, version: str) -> None:
+        self._update((investigations.c.id == id) & (investigations.c.version == ""), version=version)
+
+    def close(self, id: str, ending: Ending) -> None:
+        self._update(investigations.c.id == id, ending=asdict(ending), ended_at=time.time())
+
+    def give_feedback(self, id: str, feedback: Feedback) -> None:
+        self._update(investigations.c.id == id, feedback=asdict(feedback))
+
+    def stop(self, id: str | None) -> list[str]:
+        """Mark one unfinished investigation, or all of them. Returns those that were not marked before."""
+        chosen = _UNFINISHED & ~investigations.c.must_stop & (investigations.c.id == id if id else sa.true())
+        return self._update(chosen, must_stop=True)
+
+    def must_stop(self, id: str) -> bool:
+        query = sa.select(investigations.c.must_stop).where(investigations.c.id == id)
+        with self._database.reading() as connection:
+            return connection.scalar(query) is not False  # One that was forgotten stops too.
+
+    def forget(self, repository: Repository, names: Collection[str] | None = None) -> int:
+        """Remove all that could read a repository, or those whose record holds one of these ids."""
+        query = sa.select(scopes.c.investigation_id).where(scopes.c.repository_id == repository.id)
+        with self._database.reading() as connection:
+            ids = list(connection.scalars(query))
+        if names is not None:
+            named = re.compile(rf"(?:(?<!\w)|\\[nt])(?:{'|'.join(map(re.escape, names))})(?!\w)")
+            ids = [id for id in ids if named.search(self._as_text(id))]
+        return self._remove(ids)
+
+    def expire(self, before: float) -> int:
+        query = sa.select(investigations.c.id).where(investigations.c.started_at < before)
+        with self._database.reading() as connection:
+            ids = list(connection.scalars(query))
+        return self._remove(ids)
+
+    def _as_text(self, id: str) -> str:
+        told = [entry.data.get("result") or entry.data.get("opening") for entry in self.entries(id)]
+        asked = [entry.data.get("call") for entry in self.entries(id)]
+        trigger = self.get(id).trigger
+        return json.dumps([trigger.run_id, trigger.title, told, asked], ensure_ascii=False)
+
+    def _remove(self, ids: Sequence[str]) -> int:
+        if not ids:
+            return 0
+        # SQLite would leave the text in its free pages and in its write-ahead log.
+        is_file = self._database.engine.dialect.name == "sqlite"
+        with self._database.writing() as connection:
+            if is_file:
+                connection.exec_driver_sql("PRAGMA secure_delete = ON")
+            for id in ids:
+                connection.execute(investigations.delete().where(investigations.c.id == id))
+        if is_file:
+            with self._database.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        return len(ids)
+
+    def _update(self, chosen: sa.ColumnElement[bool], **values: object) -> list[str]:
+        with self._database.writing() as connection:
+            change = investigations.update().where(chosen).values(values)
+            return list(connection.scalars(change.returning(investigations.c.id)))
+
+    def _summaries(self, query: sa.Select[Any]) -> list[Summary]:
+        with self._database.reading() as connection:
+            return [_summary(row) for row in connection.execute(query)]
+
+
+def _summary(row: sa.Row[Any]) -> Summary:
+    ending, feedback = row.ending, row.feedback
+    return Summary(
+        row.id,
+        Trigger(**row.trigger),
+        row.agent,
+        row.version,
+        row.started_at,
+        row.ended_at,
+        ending and Ending(**ending | {"outcome": Outcome(ending["outcome"]), "done": tuple(ending["done"])}),
+        feedback and Feedback(**feedback | {"mentions": tuple(feedback["mentions"])}),
+    )
