@@ -10,7 +10,7 @@ A new route goes into `routes`; `extract_openapi` then brings in its description
 """
 
 from tests.fake_github.loopback import Response
-from tests.fake_github.model import Job, ago, zipped
+from tests.fake_github.model import Alert, Job, ago, zipped
 from tests.fake_github.server import FakeGitHub
 
-__all__ = ["FakeGitHub", "Job", "Response", "ago", "zipped"]
+__all__ = ["Alert", "FakeGitHub", "Job", "Response", "ago", "zipped"]

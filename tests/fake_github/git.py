@@ -22,7 +22,7 @@ class Git:
         folder.mkdir(parents=True)
         self.run("init", "--bare", "--quiet", "--template=", "--initial-branch=main")
 
-    def run(self, *arguments: str, stdin: str = "", **variables: str) -> str:
+    def run(self, *arguments: str, stdin: str = "", exact: bool = False, **variables: str) -> str:
         environment = {
             "PATH": os.environ["PATH"],
             "GIT_DIR": str(self.folder),
@@ -31,13 +31,12 @@ class Git:
         }
         done = subprocess.run(
             ["git", *arguments],
-            input=stdin,
+            input=stdin.encode(),
             env=environment | variables,
             capture_output=True,
-            text=True,
             check=True,
         )
-        return done.stdout.removesuffix("\n")
+        return done.stdout.decode().removesuffix("" if exact else "\n")
 
     def resolve(self, ref: str) -> str | None:
         try:
@@ -72,15 +71,33 @@ class Git:
             for sha, parents, author, date, message in rows
         ]
 
-    def changed_files(self, base: str | None, head: str) -> list[str]:
+    def changes(self, base: str | None, head: str) -> list[tuple[str, str, str]]:
+        """The path, status and hunks of each changed file."""
         commits = [base, head] if base else ["--root", head]
-        return self.run("diff-tree", "-r", "--name-only", "--no-commit-id", *commits).splitlines()
+        text = self.run("diff-tree", "-r", "--patch-with-raw", "-z", "--no-commit-id", *commits)
+        listing, _, patches = text.partition("\0\0")
+        fields = listing.split("\0")
+        hunks = [
+            each[each.find("\n@@") + 1 :] if "\n@@" in each else "" for each in patches.split("\ndiff --git ")
+        ]
+        return [
+            (path, {"A": "added", "D": "removed"}.get(entry[-1], "modified"), patch)
+            for entry, path, patch in zip(fields[::2], fields[1::2], hunks, strict=False)
+        ]
 
     def read(self, ref: str, path: str) -> str | None:
         try:
-            return self.run("cat-file", "blob", f"{ref}:{path}") + "\n"
+            return self.run("cat-file", "blob", f"{ref}:{path}", exact=True)
         except subprocess.CalledProcessError:
             return None
+
+    def entries(self, ref: str, path: str) -> list[tuple[str, bool]] | None:
+        """The names in a folder, and which are folders."""
+        try:
+            listed = self.run("ls-tree", "-z", f"{ref}:{path}")
+        except subprocess.CalledProcessError:
+            return None
+        return [(each.partition("\t")[2], each.startswith("04")) for each in listed.split("\0") if each]
 
     def _record(
         self, ref: str, tree: str, parents: list[str], message: str, author: str, at: datetime

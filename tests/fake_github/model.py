@@ -65,6 +65,20 @@ class Artifact:
 
 
 @dataclass
+class Alert:
+    package: str = "requests"
+    severity: str = "high"
+    state: str = "open"
+    advisory: str = "GHSA-2222-3333-4444"
+    summary: str = "Leaks a header on redirects"
+    ecosystem: str = "pip"
+    manifest: str = "requirements.txt"
+    fixed_version: str | None = "2.31.0"
+    created_at: datetime = field(default_factory=lambda: ago(days=2))
+    closed_at: datetime | None = None
+
+
+@dataclass
 class Pull:
     repository: "Repository" = field(repr=False)
     number: int
@@ -75,6 +89,10 @@ class Pull:
     created_at: datetime
     base_sha: str = ""
     closed_at: datetime | None = None
+    merged: bool = False
+    title: str = "Change things"
+    body: str | None = None
+    draft: bool = False
 
     @property
     def head_sha(self) -> str:
@@ -93,7 +111,7 @@ class Pull:
 
     def merge(self, at: datetime | None = None) -> str:
         git = self.repository.git
-        self.closed_at = at or self.repository.tick()
+        self.closed_at, self.merged = at or self.repository.tick(), True
         message = f"Merge pull request #{self.number}"
         return git.merge(_ref(self.base), git.resolve(self.base), self.head_sha, message, self.closed_at)
 
@@ -193,6 +211,8 @@ class Repository:
         self.runs: dict[int, Run] = {}
         self.jobs: dict[int, Job] = {}
         self.pulls: dict[int, Pull] = {}
+        self.alerts: list[Alert] | None = None
+        """None while Dependabot is turned off."""
         self.protected_checks: list[str] = []
         self.ruleset_checks: list[str] = []
         self.commit({"README.md": "A shop.\n"}, at=ago(days=400))

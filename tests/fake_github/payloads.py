@@ -4,7 +4,7 @@ import zlib
 from datetime import UTC, datetime, timedelta
 
 from tests.fake_github.git import GitCommit
-from tests.fake_github.model import Artifact, Job, Pull, Repository, Run
+from tests.fake_github.model import Alert, Artifact, Job, Pull, Repository, Run
 from tests.fake_github.openapi import complete
 
 
@@ -111,23 +111,68 @@ def commit(of: GitCommit, **more) -> dict:
     )
 
 
-def files(names: list[str]) -> list[dict]:
-    return [complete("diff-entry", filename=name, status="modified") for name in names]
+def files(changes: list[tuple[str, str, str]]) -> list[dict]:
+    return [
+        complete(
+            "diff-entry",
+            filename=path,
+            status=status,
+            patch=patch,
+            additions=patch.count("\n+"),
+            deletions=patch.count("\n-"),
+        )
+        for path, status, patch in changes
+    ]
+
+
+def entry(name: str, is_folder: bool) -> dict:
+    links = {"git": None, "html": None, "self": ""}
+    unread = {"path": "", "sha": "", "url": "", "git_url": None, "html_url": None, "download_url": None}
+    return {"name": name, "type": "dir" if is_folder else "file", "size": 0, "_links": links, **unread}
 
 
 def pull(of: Pull, schema: str = "pull-request-simple", **more) -> dict:
     owner = of.repository.path.partition("/")[0]
+    ours, theirs = (repository(of.repository, "repository", fork) for fork in (None, of.fork))
     return complete(
         schema,
         number=of.number,
         html_url=of.url,
         state="closed" if of.closed_at else "open",
+        title=of.title,
+        body=of.body,
+        draft=of.draft,
         user=user(of.author),
         created_at=time(of.created_at),
         closed_at=time(of.closed_at),
-        head={"ref": of.branch, "sha": of.head_sha, "label": f"{of.fork or owner}:{of.branch}"},
-        base={"ref": of.base, "sha": of.base_sha, "label": f"{owner}:{of.base}"},
+        merged_at=time(of.closed_at) if of.merged else None,
+        head={
+            "ref": of.branch,
+            "sha": of.head_sha,
+            "label": f"{of.fork or owner}:{of.branch}",
+            "repo": theirs,
+        },
+        base={"ref": of.base, "sha": of.base_sha, "label": f"{owner}:{of.base}", "repo": ours},
         **more,
+    )
+
+
+def alert(of: Alert, number: int, url: str) -> dict:
+    package = {"ecosystem": of.ecosystem, "name": of.package}
+    ending = {} if of.state == "open" else {f"{of.state}_at": time(of.closed_at or of.created_at)}
+    return complete(
+        "dependabot-alert",
+        number=number,
+        state=of.state,
+        html_url=f"{url}/security/dependabot/{number}",
+        created_at=time(of.created_at),
+        dependency={"package": package, "manifest_path": of.manifest},
+        security_advisory={"ghsa_id": of.advisory, "severity": of.severity, "summary": of.summary},
+        security_vulnerability={
+            "package": package,
+            "first_patched_version": of.fixed_version and {"identifier": of.fixed_version},
+        },
+        **ending,
     )
 
 

@@ -44,11 +44,12 @@ class Blob:
 class Call:
     repository: Repository
     query: dict[str, str]
-    next_page: int | None = None
+    next_page: dict | None = None
+    """What the query of the next page changes."""
 
     def page(self, items: list, default_size: int = 30) -> list:
         size, number = min(int(self.query.get("per_page", default_size)), 100), int(self.query.get("page", 1))
-        self.next_page = number + 1 if len(items) > number * size else None
+        self.next_page = {"page": number + 1} if len(items) > number * size else None
         return items[(number - 1) * size : number * size]
 
 
@@ -61,7 +62,7 @@ class Route:
 
     def __post_init__(self) -> None:
         def group(name: re.Match) -> str:
-            return f"(?P<{name[1]}>{'.+' if name[1] in ('path', 'branch') else '[^/]+'})"
+            return f"(?P<{name[1]}>{'.*' if name[1] in ('path', 'branch') else '[^/]+'})"
 
         self.pattern = re.compile(re.sub(r"\{(\w+)\}", group, self.template))
 
@@ -215,7 +216,7 @@ def get_commit(call: Call, ref: str):
     if not (sha := git.resolve(ref)):
         raise HttpError(422, f"No commit found for SHA: {ref}")
     [commit] = git.log("-1", sha)
-    changed = git.changed_files(commit.parents[0] if commit.parents else None, sha)
+    changed = git.changes(commit.parents[0] if commit.parents else None, sha)
     return payloads.commit(commit, files=payloads.files(call.page(changed, 100)))
 
 
@@ -227,13 +228,17 @@ def compare(call: Call, basehead: str):
     return complete(
         "commit-comparison",
         merge_base_commit=payloads.commit(merge_base),
-        files=payloads.files(git.changed_files(merge_base.sha, head)[:300]),
+        files=payloads.files(git.changes(merge_base.sha, head)[:300]),
     )
 
 
 @get("/contents/{path}")
 def get_file(call: Call, path: str):
-    text = found(call.repository.git.read(call.query.get("ref", "main"), path))
+    git, ref = call.repository.git, call.query.get("ref", "main")
+    if (text := git.read(ref, path)) is None:
+        return [payloads.entry(*each) for each in found(git.entries(ref, path))[:1000]]
+    if len(text) > 1 << 20:
+        return complete("content-file", path=path, encoding="none", content="")
     return complete(
         "content-file", path=path, encoding="base64", content=base64.encodebytes(text.encode()).decode()
     )
@@ -255,6 +260,24 @@ def get_pull(call: Call, pull_number: str):
     return payloads.pull(
         pull, "pull-request", mergeable=mergeable, mergeable_state="clean" if mergeable else "dirty"
     )
+
+
+@get("/pulls/{pull_number}/files")
+def list_pull_files(call: Call, pull_number: str):
+    pull, git = by_id(call.repository.pulls, pull_number), call.repository.git
+    fork_point = git.run("merge-base", pull.base_sha, pull.head_sha)
+    return payloads.files(call.page(git.changes(fork_point, pull.head_sha)))
+
+
+@get("/dependabot/alerts")
+def list_alerts(call: Call):
+    if (alerts := call.repository.alerts) is None:
+        raise HttpError(403, "Dependabot alerts are disabled for this repository.")
+    start = int(call.query.get("after", 0))
+    end = start + min(int(call.query.get("per_page", 30)), 100)
+    call.next_page = {"after": end} if end < len(alerts) else None
+    url = call.repository.url
+    return [payloads.alert(each, number, url) for number, each in enumerate(alerts[start:end], start + 1)]
 
 
 @get("/branches/{branch}")

@@ -167,7 +167,7 @@ class FakeGitHub:
             return Response(302, headers={"location": f"{self.storage_url}/blob?sig={signature}"})
         headers = {"content-type": "application/json"}
         if call.next_page:
-            query = urlencode({**request.query, "page": call.next_page})
+            query = urlencode(request.query | call.next_page)
             headers["link"] = f'<{self._api.url}{request.path}?{query}>; rel="next"'
         return Response(
             status, json.dumps(self._omit(answer) if self.omitted_fields else answer).encode(), headers

@@ -10,8 +10,9 @@ from datetime import datetime
 from typing import Protocol
 
 from regreen.providers.errors import OverBudget
+from regreen.records.alerts import Alert
 from regreen.records.history import Commit, Conclusion, Job, JobBundle, RepositoryInfo
-from regreen.records.runs import FetchedJob, PullRequest, Run, RunListing
+from regreen.records.runs import FetchedJob, FileChange, PullRequest, Run, RunListing
 
 
 class CISystem(Protocol):
@@ -65,6 +66,21 @@ class CodeHost(Protocol):
         """That commit and as many before it as one request gives, without their files."""
 
     def pull_request(self, number: int) -> PullRequest: ...
+
+    def pull_request_files(self, number: int) -> list[FileChange]:
+        """The first 300."""
+
+    def diff(self, head: str, base: str | None = None) -> list[FileChange]:
+        """What one commit changes, or what `head` changes since it left `base`: the first 300 files."""
+
+    def file(self, path: str, ref: str) -> bytes | None:
+        """None when that commit has no such file."""
+
+    def folder(self, path: str, ref: str) -> list[str] | None:
+        """The names in it, a folder's ending in `/`. None when that commit has no such folder."""
+
+    def security_alerts(self) -> list[Alert] | None:
+        """Open and closed ones. None when they cannot be read, for whatever reason: it never raises."""
 
     def required_checks(self, branch: str) -> frozenset[str]:
         """The names of the jobs that must pass before a merge into `branch`, as far as we may see them."""

@@ -55,6 +55,28 @@ class PullRequest:
     base_sha: str
     """Where the base is now, which may not be where it was when a run started."""
     conflicted: bool = False
+    # The rest is left empty in the pull requests that a `Run` links to.
+    state: str = "open"
+    """`open`, `closed` or `merged`."""
+    draft: bool = False
+    title: str = ""
+    body: str = ""
+    author: str = ""
+    head_branch: str = ""
+    from_fork: bool = False
+    url: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    status: str
+    """`added`, `modified`, `removed`, `renamed` and so on."""
+    patch: str
+    """The hunks of a unified diff. Empty for a binary file, or one that the host finds too large."""
+    previous_path: str | None = None
+    additions: int = 0
+    deletions: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -97,7 +97,7 @@ class Actions:
     def dependants(self, run: Run, job: Job) -> frozenset[str]:
         names = [each.job.name for each in self.jobs(run)]
         with suppress(Refused):
-            definition = WorkflowFile.parse(self._host.file(run.definition, run.head_sha))
+            definition = WorkflowFile.parse(self._host.file(run.definition, run.head_sha) or b"")
             if definition.jobs:
                 return definition.dependants(job.name, names)
         # Without the workflow file, any job that first started after this one ended may have waited for it.

@@ -168,7 +168,7 @@ class JobFetch:
         text = b""
         if self.run.definition.startswith(".github/"):
             with self._optional("workflow file"):
-                text = self.host.file(self.run.definition, self.run.head_sha)
+                text = self.host.file(self.run.definition, self.run.head_sha) or b""
         return self.client.once(text, lambda: WorkflowFile.parse(text))
 
     def _run_passed_despite(self, bundle: JobBundle) -> bool:

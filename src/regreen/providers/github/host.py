@@ -6,11 +6,21 @@ from datetime import datetime
 from itertools import islice
 from urllib.parse import quote, urlsplit
 
+from regreen.errors import RegreenError
 from regreen.providers.errors import Refused
 from regreen.providers.github.client import PAGE_SIZE, Client
-from regreen.providers.github.parsing import parse_commit, parse_files, parse_pull_request, timestamp
+from regreen.providers.github.parsing import (
+    parse_alert,
+    parse_change,
+    parse_commit,
+    parse_files,
+    parse_pull_request,
+    timestamp,
+)
+from regreen.providers.payload import Payload
+from regreen.records.alerts import Alert
 from regreen.records.history import Commit, RepositoryInfo
-from regreen.records.runs import PullRequest, Run
+from regreen.records.runs import FileChange, PullRequest, Run
 
 _MAX_FILE_PAGES = 3
 
@@ -43,8 +53,7 @@ class GitHub:
         return shas
 
     def commit(self, sha: str) -> Commit:
-        pages = self._client.pages(f"{self.root}/commits/{quote(sha, safe='')}")
-        return parse_commit(sha, list(islice(pages, _MAX_FILE_PAGES)))
+        return parse_commit(sha, self._commit_pages(sha))
 
     def ancestors(self, sha: str) -> list[Commit]:
         listed = self._client.get(f"{self.root}/commits", sha=sha, per_page=PAGE_SIZE)
@@ -90,22 +99,55 @@ class GitHub:
 
     def compare(self, base: str, head: str) -> tuple[str, tuple[str, ...]]:
         """The merge base, and the files that `head` changes since then: the first 300."""
-        span = quote(f"{base}...{head}", safe="")
-        comparison = self._client.get(f"{self.root}/compare/{span}", per_page=1)
+        comparison = self._comparison(base, head)
         return comparison["merge_base_commit"]["sha"].text, parse_files([comparison])
 
-    def file(self, path: str, ref: str) -> bytes:
-        """Empty when that commit has no such file."""
+    def pull_request_files(self, number: int) -> list[FileChange]:
+        pages = islice(self._client.pages(f"{self.root}/pulls/{number}/files"), _MAX_FILE_PAGES)
+        return [parse_change(each) for page in pages for each in page]
+
+    def diff(self, head: str, base: str | None = None) -> list[FileChange]:
+        pages = [self._comparison(base, head)] if base else self._commit_pages(head)
+        return [parse_change(each) for page in pages for each in page["files"]]
+
+    def file(self, path: str, ref: str) -> bytes | None:
+        found = self._contents(path, ref)
+        if found["encoding"].text == "none":
+            raise Refused(f"{path} is larger than the 1 MB that regreen reads from GitHub", 413)
+        with suppress(ValueError):
+            return None if found["content"].value is None else base64.b64decode(found["content"].text)
+        return None
+
+    def folder(self, path: str, ref: str) -> list[str] | None:
+        found = self._contents(path, ref)
+        if not isinstance(found.value, list):
+            return None
+        return sorted(each["name"].text + "/" * (each["type"].text == "dir") for each in found)
+
+    def security_alerts(self) -> list[Alert] | None:
         try:
-            return base64.b64decode(
-                self._client.get(f"{self.root}/contents/{quote(path)}", ref=ref)["content"].text
-            )
+            pages = self._client.pages(f"{self.root}/dependabot/alerts")
+            return [parse_alert(each) for page in pages for each in page if each["number"]]
+        except RegreenError:
+            return None
+
+    def _commit_pages(self, sha: str) -> list[Payload]:
+        return list(islice(self._client.pages(f"{self.root}/commits/{_segment(sha)}"), _MAX_FILE_PAGES))
+
+    def _comparison(self, base: str, head: str) -> Payload:
+        return self._client.get(f"{self.root}/compare/{_segment(f'{base}...{head}')}", per_page=1)
+
+    def _contents(self, path: str, ref: str) -> Payload:
+        parts = [part for part in path.split("/") if part not in ("", ".")]
+        # In an address, `..` would lead out of this repository.
+        if ".." in parts:
+            return Payload(None)
+        try:
+            return self._client.get(f"{self.root}/contents/{quote('/'.join(parts))}", ref=ref)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
-        except ValueError:
-            pass
-        return b""
+            return Payload(None)
 
     def _describe(self) -> RepositoryInfo:
         endpoint = self._client.endpoint
@@ -127,3 +169,8 @@ class GitHub:
             default_branch=repository["default_branch"].text or "main",
             private=repository["private"].value is not False,
         )
+
+
+def _segment(ref: str) -> str:
+    """One segment of an address, which even `..` stays."""
+    return quote(ref, safe="") if ref.strip(".") else "%2E" * len(ref)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from regreen.providers.payload import Payload
+from regreen.records.alerts import Alert
 from regreen.records.history import Annotation, Commit, Conclusion, Job, JobBundle, JobStep
-from regreen.records.runs import PullRequest, Run
+from regreen.records.runs import FileChange, PullRequest, Run
 
 SYSTEM = "github"
 
@@ -78,6 +79,44 @@ def parse_pull_request(pull: Payload) -> PullRequest:
         base_branch=pull["base"]["ref"].text,
         base_sha=pull["base"]["sha"].text,
         conflicted=pull["mergeable_state"].text == "dirty",
+        state="merged" if pull["merged_at"] else pull["state"].text or "open",
+        draft=pull["draft"].value is True,
+        title=pull["title"].text,
+        body=pull["body"].text,
+        author=pull["user"]["login"].text,
+        head_branch=pull["head"]["ref"].text,
+        from_fork=pull["head"]["repo"]["id"].text != pull["base"]["repo"]["id"].text,
+        url=pull["html_url"].text,
+    )
+
+
+def parse_change(file: Payload) -> FileChange:
+    return FileChange(
+        path=file["filename"].text,
+        status=file["status"].text,
+        patch=file["patch"].text,
+        previous_path=file["previous_filename"].text or None,
+        additions=file["additions"].number or 0,
+        deletions=file["deletions"].number or 0,
+    )
+
+
+def parse_alert(alert: Payload) -> Alert:
+    dependency, advisory, state = alert["dependency"], alert["security_advisory"], alert["state"].text
+    ended = alert["fixed_at"].time or alert["dismissed_at"].time or alert["auto_dismissed_at"].time
+    return Alert(
+        id=alert["number"].text,
+        package=dependency["package"]["name"].text,
+        ecosystem=dependency["package"]["ecosystem"].text,
+        advisory=advisory["ghsa_id"].text,
+        severity=advisory["severity"].text,
+        summary=advisory["summary"].text,
+        manifest=dependency["manifest_path"].text,
+        fixed_version=alert["security_vulnerability"]["first_patched_version"]["identifier"].text or None,
+        state="fixed" if state == "fixed" else "dismissed" if "dismissed" in state else "open",
+        url=alert["html_url"].text,
+        created_at=alert["created_at"].time or LONG_AGO,
+        closed_at=None if state == "open" else ended,
     )
 
 
