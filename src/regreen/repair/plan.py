@@ -1,0 +1,47 @@
+"""How to run a failing check again. It names no CI system, and survives a trip through JSON."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict
+
+from regreen.sandbox.protocol import Service
+
+UNMET_FILE = '"$HOME/.regreen/unmet"'
+"""As a shell word. Set-up adds a line for each thing that it finds it cannot honour."""
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Command(Value):
+    script: str
+    shown: str
+    """As its author wrote it: `script` may wrap that in what its CI system would provide."""
+    directory: str = "."
+    env: dict[str, str] = {}
+    optional: bool = False
+    """Set-up goes on when it fails, and says so."""
+
+
+class Plan(Value):
+    check: Command
+    setup: tuple[Command, ...] = ()
+    services: tuple[Service, ...] = ()
+    """Only those that the check needs."""
+    image: str | None = None
+    """An image that the check must run in."""
+    fitting_image: str | None = None
+    """An image with the toolchain that was asked for, for a back end that needs one anyway."""
+    seconds: float = 900
+    """For each command."""
+    unhonoured: tuple[str, ...] = ()
+    """A sentence for each way in which this differs from what CI did."""
+
+
+def plan_from_commands(check: str, setup: Sequence[str] = (), *, directory: str = ".") -> Plan:
+    """For an agent file's hooks, and for the command line."""
+    return Plan(
+        check=Command(script=check, shown=check, directory=directory),
+        setup=tuple(Command(script=each, shown=each, directory=directory) for each in setup),
+    )

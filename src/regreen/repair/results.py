@@ -1,0 +1,117 @@
+"""What a repair is given, and every way in which it can end. All of it survives a trip through JSON."""
+
+from enum import StrEnum
+
+from regreen.records.failures import Category, Diagnosis
+from regreen.repair.plan import Value
+
+
+class Outcome(StrEnum):
+    FIXED = "fixed"
+    UNPROVED = "unproved"
+    """There is a patch that weakens nothing, but the failure could not be reproduced to prove it."""
+    ALREADY_PASSES = "already_passes"
+    NOT_REPRODUCED = "not_reproduced"
+    NOT_FIXED = "not_fixed"
+    REFUSED = "refused"
+    """The last patch weakened the check."""
+    TIMED_OUT = "timed_out"
+    SETUP_FAILED = "setup_failed"
+    MISSING_COMMAND = "missing_command"
+    NO_SANDBOX = "no_sandbox"
+
+
+class Expected(Value):
+    """A failure, in as much as is needed to know it again."""
+
+    category: Category
+    headline: str = ""
+    signatures: tuple[str, ...] = ()
+    """Without the generic ones."""
+    tests: tuple[str, ...] = ()
+    excerpt: str = ""
+    flaky: bool = False
+
+    @classmethod
+    def of(cls, diagnosis: Diagnosis, *, flaky: bool = False) -> "Expected":
+        specific = (each.signature.digest for each in diagnosis.failures if not each.signature.generic)
+        return cls(
+            category=diagnosis.category,
+            headline=diagnosis.headline.text if diagnosis.headline else "",
+            signatures=tuple(dict.fromkeys(specific)),
+            tests=tuple(diagnosis.failed_tests),
+            excerpt="\n".join(line.text for line in diagnosis.excerpt),
+            flaky=flaky,
+        )
+
+
+class Tried(Value):
+    patch: str
+    result: str
+    """What came of it, such as the excerpt of the CI run that stayed red."""
+
+
+class Objection(Value):
+    """A weakening, or another change that no fix may make."""
+
+    path: str
+    line: int | None
+    kind: str
+    reason: str
+
+
+class Runs(Value):
+    """What the harness saw the check do on one tree."""
+
+    runs: int
+    failures: int
+    tests: int | None = None
+    """How many ran, where the output tells."""
+    failure: Expected | None = None
+
+
+class Proof(Value):
+    check: str | None = None
+    before: Runs | None = None
+    after: Runs | None = None
+    objections: tuple[Objection, ...] = ()
+    problems: tuple[str, ...] = ()
+    """Why the runs prove nothing."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.objections and not self.problems
+
+    def statements(self) -> list[str]:
+        """What was established, a sentence each."""
+        said = []
+        if self.before and self.before.failures:
+            times = f" in {self.before.failures} of {self.before.runs} runs" * (self.before.runs > 1)
+            said.append(f"The check fails without the patch{times}.")
+        if self.after and not self.after.failures:
+            times = f", {self.after.runs} times in a row" * (self.after.runs > 1)
+            said.append(f"It passes with the patch, in a fresh sandbox{times}.")
+            if self.before and self.before.tests and (self.after.tests or 0) >= self.before.tests:
+                said.append(f"Tests run: {self.before.tests:,} before, {self.after.tests:,} after.")
+        return said if self.objections else [*said, "Nothing is weakened."]
+
+
+class Result(Value):
+    outcome: Outcome
+    summary: str
+    """One or two sentences for a person. Like all text here but the patch, it is redacted."""
+    patch: str = ""
+    """Empty unless the outcome is `fixed` or `unproved`."""
+    files: tuple[str, ...] = ()
+    proof: Proof | None = None
+    failure: Expected | None = None
+    """As the sandbox showed it."""
+    cause: str = ""
+    title: str = ""
+    """A subject for the commit."""
+    fixed_by: tuple[str, ...] = ()
+    """The tools' names, and `model`."""
+    unhonoured: tuple[str, ...] = ()
+    offer_quarantine: bool = False
+    cost_usd: float = 0
+    investigation: str | None = None
