@@ -1,0 +1,36 @@
+"""Credentials for private registries. A repository names one; only the operator says what and where it is."""
+
+from collections.abc import Mapping
+
+from regreen.agentfiles.form import Network
+from regreen.agentfiles.matching import selects_any
+from regreen.errors import RegreenError
+
+
+def network_credentials(
+    network: Network, environ: Mapping[str, str], repository: str | None
+) -> dict[str, str]:
+    """From each registry's host to its `Authorization` header."""
+    found = {}
+    for registry in network.registries:
+        variable = f"REGREEN_CREDENTIAL_{registry.credential.upper()}"
+        secret, host, repositories = (
+            environ.get(variable + end, "").strip() for end in ("", "_HOST", "_REPOS")
+        )
+        allowed = repositories.lower().replace(",", " ").split()
+        if not (secret and host):
+            raise RegreenError(
+                f"The agent file names the credential {registry.credential}, which is not set up. Set "
+                f"{variable} to the Authorization header, such as 'Bearer TOKEN', and {variable}_HOST to "
+                "the host that may receive it."
+            )
+        if host.lower() != registry.host or "*" in host:
+            raise RegreenError(f"{variable}_HOST does not allow sending that credential to {registry.host}.")
+        if allowed and not selects_any(allowed, [repository.lower()] if repository else []):
+            raise RegreenError(
+                f"{variable}_REPOS does not allow that credential for {repository or 'a local checkout'}."
+            )
+        if not (secret.isascii() and secret.isprintable()):
+            raise RegreenError(f"{variable} holds characters that no Authorization header has.")
+        found[registry.host] = secret
+    return found
