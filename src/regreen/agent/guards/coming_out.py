@@ -42,7 +42,7 @@ def _bound(output: Output) -> Output:
 
 
 def decided(output: Output, guard: str, action: str, detail: str) -> Output:
-    return replace(output, decisions=(*output.decisions, Decision(guard, action, detail)))
+    return replace(output, decisions=(*output.decisions, Decision(guard, action, redact(visible(detail)))))
 
 
 COMING_OUT: tuple[Callable[[Output], Output], ...] = (_redact, _bound)

@@ -1,8 +1,8 @@
 """From a typed function to a tool."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,12 @@ class Arguments(BaseModel):
 class Context:
     scope: Scope
     earlier: Sequence[Exchange] = ()
+    given: Mapping[str, str] = field(default_factory=dict)
+    """The evidence in the first message that may be cited, by its id."""
+
+    def times_decided(self, guard: str) -> int:
+        """In how many earlier calls this guard acted."""
+        return sum(any(each.guard == guard for each in result.decisions) for _, result in self.earlier)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """All that tools can reach. A model sees their results, and never these objects or their credentials."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -50,8 +51,17 @@ class Scope:
     def database(self) -> "Database":
         return self.store.seeing(*self.repositories)
 
+    def within(self, repo: str) -> tuple[Repository, ...]:
+        """The repository that a call names, else the failed job's, else all."""
+        if repo:
+            return tuple(each for each in self.repositories if each.path.lower() == repo.lower())
+        return self.repositories[:1] if self.job else self.repositories
+
     def is_subject(self, job_id: str) -> bool:
         return not job_id or (self.job is not None and job_id == self.job.job_id)
+
+    def printed_when_green(self, stored: StoredJob, texts: Iterable[str]) -> set[str]:
+        return self.store.printed_when_green(stored.repository, stored.job.workflow, stored.job.name, texts)
 
     def stored(self, job_id: str) -> StoredJob:
         """`JOB_ID` or `OWNER/REPO/JOB_ID`. Without an id, the failed job."""

@@ -1,0 +1,22 @@
+"""Every tool of an investigation, in the order in which a model is shown them."""
+
+from regreen.agent.tools.comparing import compare_with_green, dependency_changes, runner_conditions
+from regreen.agent.tools.querying import first_seen, sql, test_history
+from regreen.agent.tools.reading_code import commits, diff, pull_request, read_file
+from regreen.agent.tools.reading_logs import read_log, search_log
+
+READING = (
+    sql,
+    read_log,
+    search_log,
+    compare_with_green,
+    dependency_changes,
+    test_history,
+    first_seen,
+    runner_conditions,
+    commits,
+    diff,
+    read_file,
+    pull_request,
+)
+WRITING = ()
