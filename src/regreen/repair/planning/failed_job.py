@@ -1,0 +1,26 @@
+"""What a CI system's reader is asked."""
+
+from regreen.errors import RegreenError
+from regreen.repair.plan import Value
+
+
+class FailedJob(Value):
+    definition: str
+    """The path of the file that defines it."""
+    name: str
+    step: str | None = None
+    """The failed step's name, as the CI system lists it."""
+    step_number: int | None = None
+    command: str | None = None
+    """The failed step's heading in the log, which holds the first line of its script."""
+    event: str = "push"
+    branch: str = ""
+    base_branch: str = ""
+    repository: str = ""
+    sha: str = ""
+    pr: int | None = None
+
+
+class NoPlan(RegreenError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason} Give the commands as `hooks` in an agent file.")

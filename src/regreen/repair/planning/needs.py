@@ -1,0 +1,21 @@
+"""Which of a job's steps and services its failed check needs, in any CI system."""
+
+from regreen.repair.plan import Command
+from regreen.repair.purposes import Purpose, purposes
+from regreen.repair.unfolding import Reader, unfold
+
+
+class Needs:
+    def __init__(self, check: Command, read: Reader) -> None:
+        self._read = read
+        self.services = not self._purposes(check) <= {Purpose.STATIC, Purpose.INSTALL}
+
+    def step(self, earlier: Command) -> bool:
+        """When in doubt, it is kept."""
+        idle = {Purpose.STATIC, Purpose.TEST, Purpose.PUBLISH, *([] if self.services else [Purpose.SERVICE])}
+        found = self._purposes(earlier)
+        # `echo` may well write a file.
+        return not found <= idle if found else ">" in earlier.shown or "tee" in earlier.shown
+
+    def _purposes(self, command: Command) -> set[Purpose]:
+        return purposes(unfold(command.shown, command.directory, self._read))

@@ -1,0 +1,98 @@
+"""What a command is for, by its words. It decides which steps and services a check needs."""
+
+import re
+import shlex
+from enum import Enum, auto
+
+from regreen.repair.plan import Command
+from regreen.repair.unfolding import Call
+
+
+class Purpose(Enum):
+    CHATTER = auto()
+    INSTALL = auto()
+    STATIC = auto()
+    """A check that reads the code and does not run it."""
+    TEST = auto()
+    SERVICE = auto()
+    """It starts, awaits or fills a database or the like."""
+    PUBLISH = auto()
+    OTHER = auto()
+
+
+_LAUNCHERS = re.compile(
+    r"^(?:(?:sudo|xvfb-run|npx|bunx|uvx|python[\d.]* -m|bundle exec|(?:pnpm|npm|yarn) (?:exec|dlx)"
+    r"|(?:uv|poetry|pdm|pipenv|pipx|rye|pixi|coverage) run)(?: --(?:with|group|extra|python) \S+| -\S+)* )+"
+)
+_RUNNERS = r"(?:make|just|task|npm|pnpm|yarn|bun|hatch|composer|rake|nox|tox|turbo|nx|gradlew?|mvnw?)\b.*"
+_RULES = (
+    (
+        Purpose.CHATTER,
+        r"(?:echo|printf|set|true|:|ls|pwd|cat|exit|test|\[\[?|tee|which)(?: |$)|\S+ --version$",
+    ),
+    (
+        Purpose.INSTALL,
+        r"(?:(?:uv )?pip[\d.]*|pipx|uv tool|apt|apt-get|brew|gem|conda|mamba|go|cargo|rustup|pre-commit)"
+        r"(?: -\S+)* (?:install|update|component)"
+        r"|(?:npm|pnpm|yarn|bun|poetry|pdm|pipenv|uv|bundle|composer) (?:ci|i|install|add|sync)\b"
+        r"|yarn(?: --\S+)*$|go mod download|cargo fetch|(?:tox|nox) .*--(?:notest|install-only)",
+    ),
+    (Purpose.PUBLISH, r"(?:codecov|coveralls|twine|gh|aws|gcloud)\b|git push|\S+ (?:publish|deploy|login)\b"),
+    (
+        Purpose.STATIC,
+        r"(?:ruff|black|isort|flake8|pylint|mypy|(?:based)?pyright|ty|bandit|codespell|pre-commit|prettier|eslint"
+        r"|biome|oxlint|stylelint|markdownlint|gofmt|golangci-lint|staticcheck|rustfmt|rubocop|shellcheck|yamllint"
+        r"|actionlint|pip-audit|vulture|pydocstyle|pycodestyle)\b|(?:vue-)?tsc .*--noEmit|go (?:vet|fmt)\b"
+        r"|cargo(?: \+\S+)? (?:fmt|clippy|check|audit|deny)\b|git diff\b"
+        rf"|(?!.*test){_RUNNERS}(?:lint|format|fmt|type-?check|typing|mypy|style|prettier|audit|spotless)",
+    ),
+    (
+        Purpose.TEST,
+        r"(?:py\.?test|unittest|jest|vitest|mocha|rspec|phpunit|ctest|tox|nox|coverage)\b|node .*--test"
+        rf"|(?:go|cargo|dotnet|playwright|mix|rails|python[\d.]* manage\.py) (?:test|nextest)\b|{_RUNNERS}\btests?\b",
+    ),
+    (
+        Purpose.SERVICE,
+        r"(?:docker|docker-compose|psql|pg_isready|createdb|mysql\w*|redis-cli|mongo\w*|alembic|wait-\S+|nc|sleep)\b"
+        r"|.*(?:\bmigrate\b|\bdb:|\bseed\b)",
+    ),
+)
+# These fetch on first use. Each has a way to do only that, while there is still a network.
+_WARM_UPS = (
+    (r"(.*\bpre[-_]commit) run\b.*", r"\1 install-hooks"),
+    (r"(.*\btox(?: (?!-- )\S+)*?)(?: -- .*)?", r"\1 --notest"),
+    (r"(.*\bnox(?: (?!-- )\S+)*?)(?: -- .*)?", r"\1 --install-only"),
+    (
+        r"(uv run(?: (?:--(?:with|group|only-group|extra|python|package|project)|-p) \S+| -\S+)*) .*",
+        r"\1 true",
+    ),
+    (
+        r"((?:uvx|npx|bunx|pipx run|pnpm dlx)(?: (?:--from|--with|--package|-p) \S+| -\S+)* \S+).*",
+        r"\1 --version",
+    ),
+    (r"cargo(?: \+\S+)? (?:test|nextest|build|check|clippy|doc)\b.*", "cargo fetch"),
+    (r"go (?:test|vet|build|run)\b.*|golangci-lint .*", "go mod download"),
+)
+
+
+def purpose_of(call: Call) -> Purpose:
+    text = _LAUNCHERS.sub("", str(call)[:300])
+    return next((purpose for purpose, pattern in _RULES if re.match(pattern, text)), Purpose.OTHER)
+
+
+def purposes(calls: list[Call]) -> set[Purpose]:
+    return {purpose_of(call) for call in calls if not call.is_wrapper} - {Purpose.CHATTER}
+
+
+def warm_ups(calls: list[Call], env: dict[str, str]) -> list[Command]:
+    """Set-up that fetches what a check would otherwise fetch as it runs."""
+    found: dict[tuple[str, str], Command] = {}
+    for call in calls:
+        text = shlex.join(call.words)[:500]
+        matches = ((re.fullmatch(pattern, text), form) for pattern, form in _WARM_UPS)
+        script = next((match.expand(form) for match, form in matches if match), None)
+        script = text if purpose_of(call) is Purpose.INSTALL else script
+        if script and "$" not in script:
+            command = Command(script=script, shown=script, directory=call.directory, env=env, optional=True)
+            found.setdefault((script, call.directory), command)
+    return list(found.values())
