@@ -1,14 +1,55 @@
 """One request in, one value out."""
 
-from regreen.records.models import Outcome, Quote, Request
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from regreen.models import prices
+from regreen.models.conversation import prepare
+from regreen.models.endpoints import locate
+from regreen.records.models import Outcome, Quote, Request, Usage
+
+MOST_OUTPUT = 20_000
+"""Replies are not streamed, and a longer one may not come within the time that providers allow."""
 
 
 class Models:
+    """Safe to share between threads. It raises `RegreenError` for a bad setting, and returns all else."""
+
+    def __init__(self, environment: Mapping[str, str] = os.environ, *, timeout: float = 600) -> None:
+        self._environment = environment
+        self._timeout = timeout
+        self._prices = prices.parse_prices(environment.get(prices.VARIABLE, ""))
+
     def check(self, model: str) -> None:
-        raise NotImplementedError
+        """That its key, its package and its price are there. Nothing is sent."""
+        locate(model, self._environment)
+        prices.rates(model, 0, self._prices)
 
     def quote(self, request: Request) -> Quote:
-        raise NotImplementedError
+        locate(request.model, self._environment)
+        return self._quote(request, prepare(request).most_tokens)
 
     def call(self, request: Request) -> Outcome:
-        raise NotImplementedError
+        """Nothing is retried here: only the caller can wait durably, and reserve again."""
+        endpoint = locate(request.model, self._environment)
+        conversation = prepare(request)
+        quote = self._quote(request, conversation.most_tokens)
+        from regreen.models.exchange import exchange
+
+        sent = replace(request, messages=conversation.messages, max_output=quote.max_output)
+        outcome = exchange(endpoint, sent, self._timeout)
+        usage = outcome.usage
+        if outcome.estimated:
+            cost, tokens = quote.worst_case(sent.max_output), conversation.most_tokens + sent.max_output
+        else:
+            cost = prices.rates(request.model, usage.input, self._prices).cost(usage)
+            tokens = usage.input + usage.output
+        if outcome.message is not None:
+            outcome.message.update(bound_to=conversation.digest, tokens=tokens)
+        return replace(outcome, cost=cost)
+
+    def _quote(self, request: Request, tokens: int) -> Quote:
+        rates = prices.rates(request.model, tokens, self._prices)
+        limit = min(request.max_output, MOST_OUTPUT)
+        return Quote(request.model, rates.dearest_prompt(tokens), rates.cost(Usage(output=1)), limit)

@@ -12,7 +12,7 @@ from regreen.records.models import Tier
 class Provider:
     key_variable: str
     url_variable: str
-    url: str | None
+    url: str
     package: str
     extra: str
     defaults: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ PROVIDERS = {
         "gemini",
         ("gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"),
     ),
-    "local": Provider("REGREEN_LOCAL_API_KEY", "REGREEN_LOCAL_BASE_URL", None, "openai", "openai"),
+    "local": Provider("REGREEN_LOCAL_API_KEY", "REGREEN_LOCAL_BASE_URL", "", "openai", "openai"),
 }
 
 
@@ -73,9 +73,9 @@ def choose(
     return {tier: named.get(tier, stand_in) for tier in Tier}
 
 
-def split(model: str) -> tuple[str, str]:
+def split(model: str, source: str = "A model") -> tuple[str, str]:
     """The provider and its own id, which may hold colons."""
-    provider, _, name = _checked(model, "A model").partition(":")
+    provider, _, name = _checked(model, source).partition(":")
     return provider, name
 
 
