@@ -1,0 +1,168 @@
+"""Tests that no longer exist or are no longer collected, rather than moved, renamed or merged."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from regreen.weakening.changes import TESTED, Changes, grouped, match_up
+from regreen.weakening.kinds import Kind, Weakening
+from regreen.weakening.paths import Language, is_run_as_tests, is_test_code, language_of
+from regreen.weakening.statements import Statement, likeness, words_in
+from regreen.weakening.strength import is_assertion, telling
+
+_MOST_CANDIDATES = 300
+_REWRITTEN = 0.45
+_ABSORBED = 0.75
+_TABLE = re.compile(r"@.*(parametrize|parameterized|Source)\b|(it|test|describe)\.each\b")
+_CASE = re.compile(
+    r'#\[(test_)?case\b|\[(InlineData|TestCase)\(|(?i:(name|desc|description|title): "",$)|\{"", .*\},$'
+)
+
+
+class Fates:
+    """What became of each test."""
+
+    def __init__(self, changes: Changes) -> None:
+        self._changes = changes
+        old, new = (
+            [each for each in side if each.test_name is not None and changes.tests_with(each)]
+            for side in (changes.old, changes.new)
+        )
+        self.successors = match_up(old, new, lambda test: telling(words_in(test.test_name or "")))
+        kept = set(self.successors.values())
+        self.brand_new = dict.fromkeys(test for test in new if test not in kept)
+        gone = [test for test in old if test not in self.successors]
+        self._find_renamed(gone)
+        self.deleted = {test for test in gone if test not in self.successors and not self._lives_on(test)}
+
+    def _find_renamed(self, gone: list[Statement]) -> None:
+        for test in gone:
+            for each in test.body():
+                moved = self._changes.moves.get(each)
+                if moved and moved.test in self.brand_new and (not each.changed or is_assertion(each)):
+                    self._succeed(test, moved.test)
+                    break
+        words = {test: _words(test) for test in (*gone, *self.brand_new)}
+        in_file = grouped(self.brand_new, "path")
+        scored = [
+            (likeness(words[old], words[new]) + 0.15 * (old.hunk == new.hunk), old, new)
+            for old in gone
+            for new in (in_file[old.path] or list(self.brand_new))[:_MOST_CANDIDATES]
+        ]
+        for score, old, new in sorted(scored, key=lambda each: -each[0]):
+            if score >= _REWRITTEN and old not in self.successors and new in self.brand_new:
+                self._succeed(old, new)
+
+    def _succeed(self, old: Statement, new: Statement) -> None:
+        self.successors[old] = new
+        del self.brand_new[new]
+
+    def _lives_on(self, test: Statement) -> bool:
+        """As a part of another test, a row in a table, or a helper that tests call."""
+        body = list(test.body())
+        homes = [self._changes.moves[each] for each in body if each in self._changes.moves]
+        if not test.changed or any(not each.changed for each in body):
+            opener = next((parent for home in homes[:1] for parent in home.parents()), None)
+            name = re.search(r"(\w+)\(", opener.code) if opener else None
+            is_called = name and any(
+                f"{name[1]}(" in each.code for each in self._changes.added if each is not opener
+            )
+            return bool(is_called or any(home.test for home in homes[:1]) or (homes and opener is None))
+        words = telling(frozenset().union(*(each.words for each in body)))
+        return any(len(words & written) >= _ABSORBED * len(words) > 0 for written in self._written)
+
+    @cached_property
+    def _written(self) -> list[set[str]]:
+        """The words that each file of tests gained."""
+        written: dict[str, set[str]] = defaultdict(set)
+        for each in self._changes.new:
+            if each.changed and self._changes.tests_with(each):
+                origin = self._changes.origins.get(each)
+                if origin is None or origin.test not in self.successors:
+                    written[each.path] |= each.words
+        return list(written.values())
+
+
+def _words(test: Statement) -> frozenset[str]:
+    return telling(test.words.union(*(each.words for each in test.body())))
+
+
+def deleted_tests(changes: Changes, fates: Fates) -> Iterator[Weakening]:
+    for test in fates.deleted:
+        if not any(parent in fates.deleted for parent in test.parents()):
+            yield test.weakens(Kind.DELETED_TEST, "a test is gone", test.test_name)
+    yield from _uncollected_files(changes)
+    yield from _uncollected_groups(changes)
+    yield from _dropped_cases(changes, fates)
+
+
+def _uncollected_files(changes: Changes) -> Iterator[Weakening]:
+    with_tests = {each.path for each in changes.new if each.test_name is not None and each.changed}
+    for file in changes.files:
+        old, new = file.old_path, file.new_path
+        if not old or file.copied or not is_run_as_tests(old) or language_of(old) not in TESTED:
+            continue
+        if new is None and not file.hunks and file.binary:
+            yield Weakening(old, 1, Kind.DELETED_TEST, "a file of tests is gone")
+        elif new and new != old and (not is_run_as_tests(new) or language_of(new) is None):
+            # Mocha and Cargo run whatever lies in the folder; a helper that moves holds no tests.
+            by_folder = language_of(new) in (Language.JAVASCRIPT, Language.RUST) and is_test_code(new)
+            stays = old.rpartition("/")[0] == new.rpartition("/")[0]
+            is_helper = re.search(r"(?i)util|helper|base|common|support|fixture|conftest", old + new)
+            if (stays or not by_folder) and not is_helper and not with_tests - {new}:
+                yield Weakening(new, 1, Kind.DELETED_TEST, "renamed so that runners do not collect it")
+
+
+def _uncollected_groups(changes: Changes) -> Iterator[Weakening]:
+    added = grouped(changes.added, "hunk")
+    for old in changes.removed:
+        if re.match(r"class Test|class \w+\(.*TestCase", old.code) and changes.tests_with(old):
+            classes = [each for each in added[old.hunk] if each.code.startswith("class ")]
+            if len(classes) == 1 and re.match(
+                r"class (?!Test|\w*(Mixin|Base))\w+(\((object)?\))?:", classes[0].code
+            ):
+                yield classes[0].weakens(Kind.DELETED_TEST, "renamed so that runners do not collect it")
+        elif old.language is Language.RUST and re.fullmatch(r"mod \w*tests?;", old.code):
+            if not any(re.search(r"\bmod \w*test", each.code) for each in changes.added):
+                yield old.weakens(Kind.DELETED_TEST, "a module of tests is no longer built")
+
+
+def _dropped_cases(changes: Changes, fates: Fates) -> Iterator[Weakening]:
+    added = grouped(changes.added, "hunk")
+    written = frozenset().union(*(each.words for each in changes.added))
+    for removed in grouped(filter(changes.tests_with, changes.removed), "hunk").values():
+        others = added[removed[0].hunk]
+        removed = [each for each in removed if each.test not in fates.deleted]
+        rows = [each for each in removed if _CASE.match(each.code) and not telling(each.words) <= written]
+        if rows and not others:
+            yield rows[0].weakens(Kind.DELETED_TEST, "a test case is gone")
+        for old in (each for each in removed if _TABLE.match(each.code)):
+            for new in (each for each in others[:_MOST_CANDIDATES] if _TABLE.match(each.code)):
+                was, now = _cases(old), _cases(new)
+                same = old.subject.key == new.subject.key or old.test_name == new.test_name is not None
+                lost = [case for case in was if case not in now]
+                if (
+                    same
+                    and lost
+                    and set(now) <= set(was)
+                    and not words_in("".join(lost)) <= written - new.words
+                ):
+                    yield old.weakens(Kind.DELETED_TEST, "a test case is gone", lost[0])
+
+
+def _cases(table: Statement) -> list[str]:
+    """The items of the first list in it."""
+    start = re.search(r"[\[{]|, \(", table.text)
+    cases, depth = [""], 0
+    for token in re.findall(
+        r"\"(?:[^\"\\]|\\.)*\"|'(?:[^'\\]|\\.)*'|\S", table.text[start.end() :] if start else ""
+    ):
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if depth < 0:
+            break
+        if token == "," and not depth:
+            cases.append("")
+        else:
+            cases[-1] += token.replace("'", '"')
+    return list(filter(None, cases))
