@@ -1,6 +1,7 @@
 """`regreen compact` and `regreen forget`."""
 
 import sys
+import time
 from typing import Annotated
 
 import typer
@@ -14,9 +15,16 @@ def compact() -> None:
     """Merge the stored history, apply retention, and free the space."""
     from rich.filesize import decimal
 
+    from regreen.settings import Settings
+    from regreen.state.investigations import Investigations
+
     with open_stores() as (state, history):
         before = history.size()
         history.compact(state.repositories())
+        settings = Settings.from_environment()
+        # An investigation quotes logs, so it lasts no longer than they do.
+        if periods := [each for each in (settings.retention, settings.log_retention) if each]:
+            Investigations(state).expire(time.time() - min(periods).total_seconds())
         print(f"The history takes {decimal(history.size())}; it took {decimal(before)}.")
 
 
@@ -27,12 +35,18 @@ def forget(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even at a terminal.")] = False,
 ) -> None:
-    """Remove a repository's history, or one run, from disk."""
+    """Remove a repository's history, or one run, from disk, with the investigations of it."""
+    from regreen.state.investigations import Investigations
+
     with open_stores() as (state, history):
         repository = state.get(repo)
         what = repository.path if run is None else f"run {run} of {repository.path}"
         if not yes and sys.stdin.isatty():
             typer.confirm(f"Remove {plain(what)} for good?", abort=True, err=True)
+        query = "SELECT job_id FROM jobs WHERE run_id = $run"
+        ids = history.seeing(repository).column(query, run=run) if run is not None else []
+        if run is None or ids:
+            Investigations(state).forget(repository, None if run is None else [run, *ids])
         jobs = history.forget(repository, run)
         if run is None:
             state.forget(repository)  # Last, so that an interrupted command can be run again.

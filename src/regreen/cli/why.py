@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from regreen.cli.budget import Budget
 from regreen.cli.output import complain, console, plain, print_json, warn
 from regreen.errors import RegreenError
 
 if TYPE_CHECKING:
+    from regreen.cli.why_model import Investigator
     from regreen.explain.files import Explanation
     from regreen.logs.baseline import Familiar
     from regreen.providers.protocol import Target
@@ -34,11 +37,12 @@ def why(
         str | None, typer.Option(metavar="GREEN_LOG", help="Discount what this passing log prints too.")
     ] = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Never ask a model.")] = False,
+    budget: Budget = None,
     rerun: Annotated[
         bool, typer.Option("--rerun", help="Re-run the jobs that are flaky or met an outage, and no others.")
     ] = False,
 ) -> None:
-    """Explain a failed build: what failed, and the lines that show why."""
+    """Explain a failed build: what failed, and the lines that show why. With a model, also the root cause."""
     from regreen.cli.why_json import error_record, target_record
     from regreen.cli.why_text import print_explanation
     from regreen.explain.files import green_log
@@ -52,8 +56,9 @@ def why(
             f"--rerun needs the address of a run, a job or a pull request, not a file: {redact(files[0])}"
         )
     failed = False
-    with green_log(baseline, warn) as familiar:
-        answers = _explain_all(targets or [], lines or DEFAULT_LINES, familiar)
+    model = None if no_model else _investigator(budget)
+    with green_log(baseline, warn) as familiar, model or nullcontext():
+        answers = _explain_all(targets or [], lines or DEFAULT_LINES, familiar, model)
         for index, (given, explanation) in enumerate(zip([*(targets or ())] or [None], answers, strict=True)):
             # A pasted address may hold a token.
             target = "HEAD" if given is None else redact(given) if "://" in given else given
@@ -72,7 +77,11 @@ def why(
             if as_json:
                 notes = (*explanation.notes, *(done.notes + done.errors if done else ()))
                 record = target_record(target, explanation.jobs, notes)
-                print_json({**record, "rerun": done.names} if done else record)
+                record |= {"rerun": done.names} if done else {}
+                try:
+                    record |= model.as_json(target, explanation, _place(given)) if model else {}
+                finally:
+                    print_json(record)
                 continue
             screen = console()
             if index:
@@ -80,12 +89,33 @@ def why(
             print_explanation(screen, target, explanation, whole_excerpt=lines is not None)
             if done and done.notes:
                 screen.print(*(plain(note) for note in ("", *done.notes)), sep="\n", soft_wrap=True)
+            if model:
+                model.print(screen, target, explanation, _place(given))
     if failed:
         raise typer.Exit(2)
 
 
+def _investigator(budget: float | None) -> "Investigator | None":
+    from regreen.models import configured
+
+    if not configured():
+        if budget:
+            warn("--budget has no effect, since no model is configured. Set ANTHROPIC_API_KEY, for one.")
+        return None
+    from regreen.cli.why_model import Investigator
+
+    return Investigator(budget)
+
+
+def _place(target: str | None) -> "Target | str | None":
+    """Where a target's history is: with a CI system, under a stored job's name, or nowhere."""
+    if target is None or _is_url(target):
+        return _remote(target)
+    return target.removeprefix("job:") if target.startswith("job:") else None
+
+
 def _explain_all(
-    targets: list[str], lines: int, familiar: "Familiar | None"
+    targets: list[str], lines: int, familiar: "Familiar | None", model: "Investigator | None"
 ) -> Iterator["Explanation | RegreenError"]:
     """Stored jobs that follow each other share one opening of the stores."""
     for is_stored, group in groupby(targets or [""], key=lambda target: target.startswith("job:")):
@@ -98,12 +128,14 @@ def _explain_all(
                         [each.removeprefix("job:") for each in batch], lines=lines, familiar=familiar
                     )
                 else:
-                    yield _explain(batch[0] if targets else None, lines, familiar)
+                    yield _explain(batch[0] if targets else None, lines, familiar, model)
             except RegreenError as error:
                 yield from [error] * len(batch)
 
 
-def _explain(target: str | None, lines: int, familiar: "Familiar | None") -> "Explanation":
+def _explain(
+    target: str | None, lines: int, familiar: "Familiar | None", model: "Investigator | None"
+) -> "Explanation":
     """Each kind of target loads only what it needs: a file, neither an HTTP client nor a database."""
     if target is None or _is_url(target):
         from regreen.triage.remote import explain_remote
@@ -111,7 +143,7 @@ def _explain(target: str | None, lines: int, familiar: "Familiar | None") -> "Ex
         return explain_remote(_remote(target), lines=lines, familiar=familiar)
     from regreen.explain.files import explain_target
 
-    return explain_target(target, lines=lines, familiar=familiar)
+    return explain_target(target, lines=lines, familiar=familiar, keep=model.keep if model else None)
 
 
 def _rerun(target: str | None, explanation: "Explanation") -> "Rerun":

@@ -33,8 +33,13 @@ class Explanation:
 
 
 def explain_target(
-    target: str, *, lines: int = DEFAULT_LINES, familiar: Familiar | None = None
+    target: str,
+    *,
+    lines: int = DEFAULT_LINES,
+    familiar: Familiar | None = None,
+    keep: Callable[[Diagnosis, Log], None] | None = None,
 ) -> Explanation:
+    """`keep` sees each log that did not pass, before it is closed."""
     warnings: list[str] = []
     failed: list[Diagnosis] = []
     unfinished: list[tuple[Diagnosis, Layout]] = []
@@ -44,10 +49,14 @@ def explain_target(
             failed += diagnose_report(item, lines)
         elif item.layout.ending is Ending.PASSED:
             any_passed = True
-        elif item.layout.ending is Ending.UNKNOWN:
-            unfinished.append((diagnose(item, lines=lines, familiar=familiar), item.layout))
         else:
-            failed.append(diagnose(item, lines=lines, familiar=familiar))
+            job = diagnose(item, lines=lines, familiar=familiar)
+            if keep:
+                keep(job, item)
+            if item.layout.ending is Ending.UNKNOWN:
+                unfinished.append((job, item.layout))
+            else:
+                failed.append(job)
     # Alone, a log that does not show its ending is taken as failed. Among others it must show an error.
     failed += [job for job, _ in unfinished if job.is_convincing]
     doubtful = [job for job, layout in unfinished if layout.cut_short or not any_passed]

@@ -33,6 +33,13 @@ class Ending:
     """The model's last prose, which nothing has checked."""
     done: tuple[str, ...] = ()
     """The tool calls that it made, in brief."""
+    findings: tuple[dict[str, Any], ...] = ()
+    """The checked conclusions of the lower tiers."""
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Ending":
+        tuples = {name: tuple(value[name]) for name in ("done", "findings")}
+        return cls(**value | tuples | {"outcome": Outcome(value["outcome"])})
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +74,7 @@ class Summary:
     ending: Ending | None
     """None while it runs, and after its process was killed."""
     feedback: Feedback | None
+    must_stop: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +82,7 @@ class Entry:
     key: str
     """Its place in the investigation, which a resumed run arrives at again: `CONVERSATION/TURN/CALL`."""
     kind: str
-    """`prompt`, `model`, `tool` or `note`."""
+    """`prompt`, `model`, `tool`, `report`, `pause`, `budget`, `stop`, `ending` or `note`."""
     started_at: float
     seconds: float
     data: dict[str, Any]

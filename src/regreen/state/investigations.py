@@ -4,7 +4,8 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,12 +13,13 @@ import sqlalchemy as sa
 
 from regreen.errors import RegreenError
 from regreen.records.history import Repository
-from regreen.records.investigations import Ending, Entry, Feedback, Outcome, Summary, Trigger
+from regreen.records.investigations import Ending, Entry, Feedback, Summary, Trigger
 from regreen.state.store import State
 from regreen.state.tables.investigations import entries, investigations, logs, scopes
+from regreen.state.tables.spend import charges
 
 _NEWEST_FIRST = investigations.select().order_by(investigations.c.started_at.desc())
-_UNFINISHED = investigations.c.ended_at.is_(None)
+_GOING = investigations.c.ended_at.is_(None) & ~investigations.c.must_stop
 _ENTRY = [entries.c[name] for name in ("key", "kind", "started_at", "seconds", "data", "number")]
 
 
@@ -39,7 +41,7 @@ class Investigations:
         log: bytes | None = None,
     ) -> str:
         """The id of the unfinished investigation under this key, or else of a new one."""
-        known = (investigations.c.id == id) if id else (investigations.c.key == key) & _UNFINISHED
+        known = (investigations.c.id == id) if id else (investigations.c.key == key) & _GOING
         with self._database.writing() as connection:
             if found := connection.scalar(sa.select(investigations.c.id).where(known)):
                 return str(found)
@@ -98,16 +100,21 @@ class Investigations:
     def set_version(self, id: str, version: str) -> None:
         self._update((investigations.c.id == id) & (investigations.c.version == ""), version=version)
 
-    def close(self, id: str, ending: Ending) -> None:
-        self._update(investigations.c.id == id, ending=asdict(ending), ended_at=time.time())
+    def close(self, id: str, ending: Ending, redacted: Sequence[Entry] = ()) -> None:
+        """`redacted` take the place of the entries under their keys."""
+        with self._erasing(bool(redacted)) as connection:
+            for entry in redacted:
+                same = (entries.c.investigation_id == id) & (entries.c.key == entry.key)
+                connection.execute(entries.update().where(same).values(data=entry.data))
+            change = investigations.update().where(investigations.c.id == id)
+            connection.execute(change.values(ending=asdict(ending), ended_at=time.time()))
 
     def give_feedback(self, id: str, feedback: Feedback) -> None:
         self._update(investigations.c.id == id, feedback=asdict(feedback))
 
     def stop(self, id: str | None) -> list[str]:
         """Mark one unfinished investigation, or all of them. Returns those that were not marked before."""
-        chosen = _UNFINISHED & ~investigations.c.must_stop & (investigations.c.id == id if id else sa.true())
-        return self._update(chosen, must_stop=True)
+        return self._update(_GOING & (investigations.c.id == id) if id else _GOING, must_stop=True)
 
     def must_stop(self, id: str) -> bool:
         query = sa.select(investigations.c.must_stop).where(investigations.c.id == id)
@@ -131,25 +138,29 @@ class Investigations:
         return self._remove(ids)
 
     def _as_text(self, id: str) -> str:
-        told = [entry.data.get("result") or entry.data.get("opening") for entry in self.entries(id)]
-        asked = [entry.data.get("call") for entry in self.entries(id)]
+        told = [entry.data.get(part) for entry in self.entries(id) for part in ("opening", "call", "result")]
         trigger = self.get(id).trigger
-        return json.dumps([trigger.run_id, trigger.title, told, asked], ensure_ascii=False)
+        return json.dumps([trigger.run_id, trigger.title, told], ensure_ascii=False)
 
     def _remove(self, ids: Sequence[str]) -> int:
-        if not ids:
-            return 0
-        # SQLite would leave the text in its free pages and in its write-ahead log.
-        is_file = self._database.engine.dialect.name == "sqlite"
-        with self._database.writing() as connection:
-            if is_file:
-                connection.exec_driver_sql("PRAGMA secure_delete = ON")
+        with self._erasing(bool(ids)) as connection:
             for id in ids:
+                # What it cost still counts, but an unfinished one has its replies there too.
+                connection.execute(charges.update().where(charges.c.session == id).values(outcome=None))
                 connection.execute(investigations.delete().where(investigations.c.id == id))
-        if is_file:
+        return len(ids)
+
+    @contextmanager
+    def _erasing(self, is_needed: bool) -> Iterator[sa.Connection]:
+        """SQLite would leave the old text in its free pages and in its write-ahead log."""
+        is_needed &= self._database.engine.dialect.name == "sqlite"
+        with self._database.writing() as connection:
+            if is_needed:
+                connection.exec_driver_sql("PRAGMA secure_delete = ON")
+            yield connection
+        if is_needed:
             with self._database.reading() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        return len(ids)
 
     def _update(self, chosen: sa.ColumnElement[bool], **values: object) -> list[str]:
         with self._database.writing() as connection:
@@ -170,6 +181,7 @@ def _summary(row: sa.Row[Any]) -> Summary:
         row.version,
         row.started_at,
         row.ended_at,
-        ending and Ending(**ending | {"outcome": Outcome(ending["outcome"]), "done": tuple(ending["done"])}),
+        ending and Ending.from_json(ending),
         feedback and Feedback(**feedback | {"mentions": tuple(feedback["mentions"])}),
+        row.must_stop,
     )

@@ -38,20 +38,24 @@ class _Json(Serializer):
 @contextmanager
 def running(settings: Settings, subject: str, on_wait: Callable[[], None]) -> Iterator["Runner"]:
     """Work on `subject`, once no other live process does."""
-    with hold(settings, subject, on_wait):
-        try:
-            with hold(settings, "launch"):
-                DBOS(config=_config(settings))
-                DBOS.listen_queues([subject])
-                DBOS.launch()
-            yield Runner(subject)
-        except (sa.exc.DBAPIError, sqlite3.Error, DBOSException) as error:
-            reason = hide_password(str(getattr(error, "orig", error)), settings.database_url).partition("\n")[
-                0
-            ]
-            raise RegreenError(f"Cannot use the workflow database: {reason}") from None
-        finally:
-            DBOS.destroy()
+    with hold(settings, subject, on_wait), launched(settings, subject) as runner:
+        yield runner
+
+
+@contextmanager
+def launched(settings: Settings, subject: str) -> Iterator["Runner"]:
+    """For a caller that holds the lock on `subject`."""
+    try:
+        with hold(settings, "launch"):
+            DBOS(config=_config(settings))
+            DBOS.listen_queues([subject])
+            DBOS.launch()
+        yield Runner(subject)
+    except (sa.exc.DBAPIError, sqlite3.Error, DBOSException) as error:
+        reason = hide_password(str(getattr(error, "orig", error)), settings.database_url).partition("\n")[0]
+        raise RegreenError(f"Cannot use the workflow database: {reason}") from None
+    finally:
+        DBOS.destroy()
 
 
 class Runner:

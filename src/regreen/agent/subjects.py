@@ -1,0 +1,118 @@
+"""What an investigation is about, as plain data: enough to take it up again, here or on another machine."""
+
+import hashlib
+import json
+import zlib
+from collections import deque
+from datetime import timedelta
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from regreen.agent.record import redacted
+from regreen.agentfiles.form import Agent
+from regreen.logs.layout import Layout
+from regreen.logs.log import Log
+from regreen.records.failures import Diagnosis, Step
+from regreen.records.history import Job
+from regreen.records.investigations import Outcome, Summary, Trigger
+
+_LINES_BEFORE, _LINES_AFTER = 180_000, 20_000
+_MOST_BYTES = 32 << 20
+_BLOCK_LINES = 1000
+_STILL_THE_SAME = timedelta(days=14)
+
+
+class LoneLog(BaseModel):
+    """The redacted text of a log that no history holds."""
+
+    model_config = ConfigDict(frozen=True)
+
+    first_line: int = 1
+    steps: tuple[Step, ...] = ()
+    text: str
+
+    @classmethod
+    def of(cls, log: Log, around: int | None = None) -> Self:
+        """Of a huge one, the part that leads up to this line."""
+        end = min(log.last_line, (around or log.last_line) + _LINES_AFTER)
+        runs: deque[tuple[int, bytes]] = deque()
+        size = 0
+        for run in log.texts(range(max(log.first_line, end + 1 - _LINES_BEFORE - _LINES_AFTER), end + 1)):
+            runs.append(run)
+            size += len(run[1])
+            while size > _MOST_BYTES:
+                size -= len(runs.popleft()[1])
+        text = b"".join(text for _, text in runs).decode()
+        return cls(first_line=runs[0][0] if runs else 1, steps=log.steps, text=text)
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> Self:
+        return cls.model_validate_json(zlib.decompress(packed))
+
+    def packed(self) -> bytes:
+        return zlib.compress(self.model_dump_json().encode(), 3)
+
+    def opened(self, name: str) -> Log:
+        log = Log(name, self.first_line)
+        lines = self.text.removesuffix("\n").split("\n")
+        for start in range(0, len(lines), _BLOCK_LINES):
+            log.append("\n".join([*lines[start : start + _BLOCK_LINES], ""]).encode())
+        log.layout = Layout(steps=self.steps)
+        return log
+
+
+class Subject(BaseModel):
+    """A question, or else a failure."""
+
+    model_config = ConfigDict(frozen=True)
+
+    agent: Agent
+    question: str | None = None
+    diagnosis: Diagnosis | None = None
+    job: Job | None = None
+    corrections: tuple[str, ...] = ()
+    """What people said of earlier answers to the same."""
+
+    def trigger(self, command: str, title: str) -> Trigger:
+        url, run_id = (self.job.url or None, self.job.run_id) if self.job else (None, None)
+        # Python's mode, since JSON's cannot take the lone surrogates that a file's name may hold.
+        plain = json.loads(json.dumps(self.model_dump(), default=str))
+        return Trigger(command, *redacted([title, url, run_id, plain]))
+
+    def key(self, repository_ids: list[int], log: LoneLog | None) -> str:
+        """The same for jobs of one repository that fail alike. Nothing shows where a lone log is from."""
+        what: object = self.question
+        if self.diagnosis and self.job and repository_ids:
+            what = likeness(self.diagnosis) or [self.job.system, self.job.job_id]
+        elif self.diagnosis:
+            what = [log.text if log else "", repr(self.diagnosis.failures), repr(self.diagnosis.excerpt)]
+        parts = [sorted(repository_ids), self.agent.name, self.agent.instructions, what]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+    def is_answered_by(self, earlier: Summary, since: float) -> bool:
+        """For one under the same key. What ended after `since` counts however it ended: a hundred jobs
+        should not each try a provider that is down."""
+        if earlier.ending is None or self.question or (earlier.feedback and not earlier.feedback.is_right):
+            return False
+        conclusion = earlier.ending.conclusion or {}
+        holds = earlier.ending.outcome is Outcome.CONCLUDED and conclusion["supported"]
+        if not holds and (earlier.ended_at or 0) < since:
+            return False
+        its_job = Subject.model_validate(earlier.trigger.subject).job
+        if not (its_job and self.job):
+            return True
+        # Two branches can break one test alike, each with a commit of its own.
+        kinds = {
+            citation["kind"] for claim in conclusion.get("claims", ()) for citation in claim["citations"]
+        }
+        blames_another = "commit" in kinds and its_job.branch != self.job.branch
+        return not blames_another and abs(its_job.started_at - self.job.started_at) <= _STILL_THE_SAME
+
+
+def likeness(diagnosis: Diagnosis) -> tuple[str, ...] | None:
+    """None where unrelated failures could look the same."""
+    signatures = {failure.signature for failure in diagnosis.failures}
+    if not diagnosis.is_convincing or not signatures or any(each.generic for each in signatures):
+        return None
+    return tuple(sorted(f"{each.version}:{each.digest}" for each in signatures))

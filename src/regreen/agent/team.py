@@ -1,0 +1,47 @@
+"""Who does what: the small tier reads what our readers could not, and the top tier leads and delegates."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from regreen.agent import briefing, wording
+from regreen.agent.answers import Answer, Citation, Claim, Reading
+from regreen.agent.guards.marking import marked
+from regreen.agent.investigation import Investigation
+from regreen.agent.loop import work
+from regreen.agent.subjects import Subject
+from regreen.agent.tooling import Assignment
+from regreen.agent.tools.scope import Scope
+from regreen.records.investigations import Ending
+
+
+def investigate(
+    investigation: Investigation,
+    subject: Subject,
+    scope: Scope,
+    adapt: Callable[[Assignment], Assignment] = lambda assignment: assignment,
+) -> Ending:
+    def helper(task: str) -> Assignment:
+        return adapt(briefing.for_task(scope, task))
+
+    if subject.question:
+        lead = adapt(briefing.for_question(scope, subject.question))
+        return work(investigation, "answer", lead, helper=helper)
+    reading = None
+    if briefing.needs_reading(scope) and (
+        read := work(investigation, "read", adapt(briefing.for_reading(scope))).conclusion
+    ):
+        reading = Reading.model_validate(read)
+    lead = adapt(briefing.for_failure(scope, reading))
+    if subject.corrections:
+        said = marked("\n".join(subject.corrections), "feedback")
+        lead = replace(lead, opening=f"{lead.opening}\n\n{wording.VOTED_DOWN}\n{said}")
+    ending = work(investigation, "triage", lead, helper=helper)
+    if reading and reading.supported:
+        return replace(ending, findings=(_as_answer(reading).model_dump(mode="json"), *ending.findings))
+    return ending
+
+
+def _as_answer(reading: Reading) -> Answer:
+    line = Citation(kind="log", line=reading.line, quote=reading.quote, source=f"log line {reading.line}")
+    claim = Claim(text=f"It is a failure of the category {reading.category}.", citations=(line,))
+    return Answer(cause=reading.summary, claims=(claim,), supported=True)

@@ -1,0 +1,28 @@
+"""The `--budget` option."""
+
+import re
+from typing import Annotated
+
+import typer
+
+_MOST_DOLLARS = 1_000_000
+
+
+def _dollars(text: str) -> float:
+    number = text.strip().removeprefix("$")
+    if not re.fullmatch(r"(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?", number, re.ASCII) or float(number) > _MOST_DOLLARS:
+        raise typer.BadParameter(
+            f"it must be dollars from 0 to {_MOST_DOLLARS}, such as 0.50, not {text[:40]!r}."
+        )
+    return float(number)
+
+
+Budget = Annotated[
+    float | None,
+    typer.Option(
+        "--budget",
+        metavar="USD",
+        parser=_dollars,
+        help="The most that one investigation may cost. With 0, no model is asked.",
+    ),
+]
