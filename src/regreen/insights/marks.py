@@ -1,0 +1,17 @@
+"""When two failed jobs count as showing the same thing."""
+
+from hashlib import sha256
+
+from regreen.records.failures import Failure
+from regreen.records.history import Job
+
+
+def mark_of(job: Job, failure: Failure) -> str:
+    """A vague error is the same one only within one job."""
+    if not failure.signature.generic:
+        return failure.signature.digest
+    return digest(job.workflow, job.name, failure.signature.digest)
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
