@@ -80,7 +80,8 @@ def test_a_secret_in_place_of_its_name_is_not_repeated():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_are_read_as_people_type_them(encoding):
-    text = "trigger:\r\n  branches: &b [3.10, no]\r\n  workflows: *b\r\n  paths: é/\r\nhooks:\r\nbudget: {day: 2.5}"
+    text = "trigger:\r\n  branches: &b [3.10, no]\r\n"
+    text += "  workflows: *b\r\n  paths: é/\r\nhooks:\r\nbudget: {day: 2.5}"
     agent = read(text.encode(encoding))
 
     assert agent.trigger == Trigger(branches=("3.10", "no"), workflows=("3.10", "no"), paths=("é/",))

@@ -48,8 +48,13 @@ def extract(archive: str) -> dict:
         operation = full["paths"][route.template][route.method.lower()]
         paths.setdefault(route.template, {})[route.method.lower()] = {
             "query": [
-                each["name"] for each in map(resolve, operation["parameters"]) if each["in"] == "query"
+                each["name"]
+                for each in map(resolve, operation.get("parameters", ()))
+                if each["in"] == "query"
             ],
+            "body": strip(
+                operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema")
+            ),
             "responses": {
                 status: strip(resolve(response).get("content", {}).get("application/json", {}).get("schema"))
                 for status, response in operation["responses"].items()

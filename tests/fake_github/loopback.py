@@ -59,6 +59,11 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
+        while headers.get("transfer-encoding") == "chunked":
+            size = int(self.rfile.readline().strip() or b"0", 16)
+            body += self.rfile.read(size + 2)[:size]
+            if not size:
+                break
         request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), headers, body)
         response = self.server.answer(request)
         request.status = response.status

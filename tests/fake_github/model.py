@@ -79,6 +79,15 @@ class Alert:
 
 
 @dataclass
+class Comment:
+    id: int
+    on: int | str
+    """A pull request's number, or a commit."""
+    author: str
+    body: str
+
+
+@dataclass
 class Pull:
     repository: "Repository" = field(repr=False)
     number: int
@@ -200,17 +209,21 @@ class Run:
 class Repository:
     """What is scripted without a time happens ten minutes after the last thing, from three days ago on."""
 
-    def __init__(self, path: str, folder: Path, ids: Iterator[int], web_url: str) -> None:
+    def __init__(self, path: str, folder: Path, ids: Iterator[int], web_url: str, git_url: str) -> None:
         self.id = next(ids)
         self.ids = ids
         self.path = path
         self.former_paths: list[str] = []
         self.web_url = web_url
+        self.git_url = git_url
         self.git = Git(folder / str(self.id))
         self.now = ago(days=3)
         self.runs: dict[int, Run] = {}
         self.jobs: dict[int, Job] = {}
         self.pulls: dict[int, Pull] = {}
+        self.comments: list[Comment] = []
+        self.allows_drafts = True
+        self.protected_branches: list[str] = []
         self.alerts: list[Alert] | None = None
         """None while Dependabot is turned off."""
         self.protected_checks: list[str] = []

@@ -28,6 +28,14 @@ def violations(method: str, template: str, query: dict, status: int, body) -> li
     return [f"{method} {template}: {each}" for each in found]
 
 
+def request_violations(method: str, template: str, body) -> list[str]:
+    if not body:
+        return []
+    schema = _strict(_description()["paths"][template][method.lower()]["body"])
+    validator = Draft7Validator({"allOf": [schema], "components": _components()})
+    return [f"{method} {template}: sent {error.message[:200]}" for error in validator.iter_errors(body)]
+
+
 @cache
 def _description() -> dict:
     return json.loads(DESCRIPTION.read_text())

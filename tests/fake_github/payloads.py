@@ -4,7 +4,7 @@ import zlib
 from datetime import UTC, datetime, timedelta
 
 from tests.fake_github.git import GitCommit
-from tests.fake_github.model import Alert, Artifact, Job, Pull, Repository, Run
+from tests.fake_github.model import Alert, Artifact, Comment, Job, Pull, Repository, Run
 from tests.fake_github.openapi import complete
 
 
@@ -29,6 +29,7 @@ def repository(of: Repository, schema: str = "full-repository", fork: str | None
         full_name=f"{fork or owner}/{name}",
         owner=user(fork or owner),
         html_url=f"{of.web_url}/{fork or owner}/{name}",
+        clone_url=f"{of.git_url}/{fork or owner}/{name}.git",
         fork=bool(fork),
         private=True,
         default_branch="main",
@@ -154,6 +155,13 @@ def pull(of: Pull, schema: str = "pull-request-simple", **more) -> dict:
         },
         base={"ref": of.base, "sha": of.base_sha, "label": f"{owner}:{of.base}", "repo": ours},
         **more,
+    )
+
+
+def comment(of: Comment, url: str) -> dict:
+    schema, page = ("issue-comment", "pull") if isinstance(of.on, int) else ("commit-comment", "commit")
+    return complete(
+        schema, id=of.id, body=of.body, user=user(of.author), html_url=f"{url}/{page}/{of.on}#{of.id}"
     )
 
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import partial
 
 from tests.fake_github import payloads
+from tests.fake_github.access import App, HttpError, Token
 from tests.fake_github.logs import render_log
 from tests.fake_github.model import Job, Repository, Run, ago
 from tests.fake_github.openapi import complete
@@ -28,11 +29,6 @@ _RUN_FILTERS = {
 }
 
 
-class HttpError(Exception):
-    def __init__(self, status: int = 404, message: str = "Not Found", headers: dict | None = None) -> None:
-        self.status, self.message, self.headers = status, message, headers or {}
-
-
 @dataclass
 class Blob:
     """An answer that redirects to storage. Without content, storage has no such blob."""
@@ -42,8 +38,11 @@ class Blob:
 
 @dataclass
 class Call:
-    repository: Repository
+    app: App | None
+    repository: Repository | None
     query: dict[str, str]
+    body: dict
+    token: Token
     next_page: dict | None = None
     """What the query of the next page changes."""
 
@@ -70,9 +69,9 @@ class Route:
 ROUTES: list[Route] = []
 
 
-def route(method: str, path: str):
+def route(method: str, path: str, root: str = "/repos/{owner}/{repo}"):
     def register(handler):
-        ROUTES.append(Route(method, "/repos/{owner}/{repo}" + path, handler))
+        ROUTES.append(Route(method, root + path, handler))
         return handler
 
     return register
@@ -246,7 +245,10 @@ def get_file(call: Call, path: str):
 
 @get("/pulls")
 def list_pulls(call: Call):
-    pulls = [payloads.pull(each) for each in reversed(call.repository.pulls.values())]
+    base = call.query.get("base")
+    pulls = [
+        payloads.pull(each) for each in reversed(call.repository.pulls.values()) if base in (None, each.base)
+    ]
     state, head = call.query.get("state", "open"), call.query.get("head")
     return call.page(
         [each for each in pulls if state in ("all", each["state"]) and head in (None, each["head"]["label"])]
@@ -282,12 +284,13 @@ def list_alerts(call: Call):
 
 @get("/branches/{branch}")
 def get_branch(call: Call, branch: str):
-    found(call.repository.git.resolve(branch))
+    sha = found(call.repository.git.resolve(f"refs/heads/{branch}"))
     names = call.repository.protected_checks if branch == "main" else []
     checks = {"contexts": names, "checks": [{"context": name, "app_id": None} for name in names]}
     return complete(
         "branch-with-protection",
         name=branch,
+        commit={"sha": sha},
         protected=bool(names),
         protection={"required_status_checks": checks},
     )

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
-from tests.fake_github import openapi
+from tests.fake_github import git_http, openapi, writes  # noqa: F401
+from tests.fake_github.access import App, HttpError, Token
 from tests.fake_github.loopback import Request, Response, Server
 from tests.fake_github.model import Repository
-from tests.fake_github.routes import ROUTES, Blob, Call, HttpError
+from tests.fake_github.routes import ROUTES, Blob, Call
 
 _SIGNATURE_SECONDS = 60
 
@@ -44,6 +45,9 @@ class FakeGitHub:
         self.storage_url = self._storage.url
         self.web_url = self._api.url if enterprise else "https://github.com"
         self.token = "ghp_" + "f4ke" * 9
+        self.user = Token(self.token, "alice")
+        """What `token` may do: anything, until its `permissions` are set."""
+        self.app: App | None = None
         self.requests: list[Request] = []
         """To the API and to storage, in order of arrival."""
         self.violations: list[str] = []
@@ -61,8 +65,13 @@ class FakeGitHub:
         return {"GITHUB_API_URL": self.api_url, "GITHUB_TOKEN": self.token}
 
     def repository(self, path: str = "acme/shop") -> Repository:
-        self._repositories.append(Repository(path, self._folder, self._ids, self.web_url))
+        self._repositories.append(Repository(path, self._folder, self._ids, self.web_url, self._api.url))
         return self._repositories[-1]
+
+    def install_app(self, *repositories: Repository, **permissions: str) -> App:
+        """Its `environment` tells regreen of it."""
+        self.app = App({each.path for each in repositories}, permissions)
+        return self.app
 
     def count(self, pattern: str = "") -> int:
         return sum(bool(re.search(pattern, request.path)) for request in self.requests)
@@ -99,6 +108,19 @@ class FakeGitHub:
             pattern, status, "You have exceeded a secondary rate limit.", headers, **{"times": 1, **when}
         )
 
+    def afterwards(self, method: str, pattern: str, then: Callable[[], Response | None]) -> None:
+        """Once: carry out a matching request, then call `then`, which may replace the answer."""
+        pending = [then]
+
+        def respond(request: Request) -> Response | None:
+            if request.method != method or not pending:
+                return None
+            with self._lock:
+                answer = self._answer(request)
+            return pending.pop()() or answer
+
+        self.intercept(pattern, respond)
+
     def heal(self) -> None:
         self._faults.clear()
 
@@ -121,16 +143,24 @@ class FakeGitHub:
 
     def _answer(self, request: Request) -> Response:
         try:
-            if request.headers.get("authorization") not in (f"Bearer {self.token}", f"token {self.token}"):
-                return _error(HttpError(401, "Bad credentials"))
+            if served := re.fullmatch(r"/(.+)\.git(/info/refs|/git-[a-z]+-pack)", request.path):
+                token = self._identify(git_http.password(request))
+                return git_http.serve(self._find(served[1], "", request), served[2], request, token)
+            token = self._identify(re.sub("^(Bearer|token) ", "", request.headers.get("authorization", "")))
             self._charge()
-            response = self._route(request)
+            response = self._route(request, token)
         except HttpError as error:
             response = _error(error)
         if self._limit is not None:
             quota = {"limit": self._limit, "remaining": self._limit - self._used, "reset": self._reset}
             response.headers |= {f"x-ratelimit-{name}": value for name, value in quota.items()}
         return response
+
+    def _identify(self, secret: str) -> Token:
+        token = self.user if secret == self.token else self.app and self.app.identify(secret)
+        if not token:
+            raise HttpError(401, "Bad credentials")
+        return token
 
     def _charge(self) -> None:
         if time.time() >= self._reset:
@@ -139,7 +169,7 @@ class FakeGitHub:
             raise HttpError(403, "API rate limit exceeded for user ID 1.")
         self._used += 1
 
-    def _route(self, request: Request) -> Response:
+    def _route(self, request: Request, token: Token) -> Response:
         if not request.path.startswith(self._prefix):
             raise HttpError
         path = request.path.removeprefix(self._prefix)
@@ -151,20 +181,24 @@ class FakeGitHub:
         else:
             raise HttpError
         names = match.groupdict()
-        repository = self._find(
-            f"{names.pop('owner')}/{names.pop('repo')}", path[match.end("repo") :], request
-        )
-        call = Call(
-            repository,
-            {key: value for key, value in request.query.items() if key not in self.ignored_parameters},
-        )
+        repository = None
+        if "owner" in names:
+            repository = self._find(
+                f"{names.pop('owner')}/{names.pop('repo')}", path[match.end("repo") :], request
+            )
+        token.admit(route.method, route.template, repository and repository.path)
+        query = {key: value for key, value in request.query.items() if key not in self.ignored_parameters}
+        call = Call(self.app, repository, query, json.loads(request.body or "{}"), token)
+        self.violations += openapi.request_violations(route.method, route.template, call.body)
         answer = route.handler(call, **names)
-        status = 302 if isinstance(answer, Blob) else 201 if route.method == "POST" else 200
+        status = 302 if isinstance(answer, Blob) else {"GET": 200, "POST": 201, "DELETE": 204}[route.method]
         self.violations += openapi.violations(route.method, route.template, request.query, status, answer)
         if isinstance(answer, Blob):
             signature = str(len(self._blobs))
             self._blobs[signature] = answer.content, time.monotonic() + _SIGNATURE_SECONDS
             return Response(302, headers={"location": f"{self.storage_url}/blob?sig={signature}"})
+        if status == 204:
+            return Response(status)
         headers = {"content-type": "application/json"}
         if call.next_page:
             query = urlencode(request.query | call.next_page)

@@ -18,6 +18,7 @@ PROVIDERS = ("anthropic", "openai", "gemini", "local")
 TOOLS = (
     *("sql", "read_log", "search_log", "compare_with_green", "test_history", "first_seen"),
     *("runner_conditions", "commits", "diff", "read_file", "pull_request", "insights", "delegate"),
+    *("dependency_changes", "add_note", "propose_merge"),
     *("view", "search", "edit", "write", "shell"),
 )
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from regreen.agentfiles.document import Document, Place
+from regreen.agentfiles.document import Document
 from regreen.agentfiles.form import Agent
 from regreen.agentfiles.problems import Invalid, Problem, choose_from
 from regreen.errors import RegreenError
@@ -74,15 +74,13 @@ def _allow_one_for_a_list(field: dict[str, Any]) -> None:
 
 def _in_words(error: ErrorDetails) -> str:
     kind, place, given = error["type"], error["loc"], error["input"]
-    is_key = kind == "extra_forbidden" or place[-1] == "[key]"
-    names = [each for each in place if isinstance(each, str) and each != "[key]"]
-    where = ".".join(names[:-1] if is_key else names)
-    if is_key:
-        parent = _described(names[:-1])
+    names = [each for each in place if isinstance(each, str)]
+    where = ".".join(names)
+    if kind == "extra_forbidden" or (place[-1] == "[key]" and given == place[-2]):
+        *outer, key = names if kind == "extra_forbidden" else names[:-1]
+        parent = _described(outer)
         keys = list(parent.get("properties") or _resolved(parent["propertyNames"])["enum"])
-        return (
-            f"unknown key {names[-1][:60]!r}{' in ' + where if where else ''}. {choose_from(names[-1], keys)}"
-        )
+        return f"unknown key {key[:60]!r}{' in ' * bool(outer)}{'.'.join(outer)}. {choose_from(key, keys)}"
     if kind == "value_error":
         return str(error["ctx"]["error"])
     if kind == "missing":
@@ -105,7 +103,7 @@ def _in_words(error: ErrorDetails) -> str:
     return f"{where} must be {_WANTED.get(kind.partition('_')[0], 'something else')}, not {shown}."
 
 
-def _described(names: Place | list[str]) -> dict[str, Any]:
+def _described(names: list[str]) -> dict[str, Any]:
     found = schema()
     for name in names:
         found = _resolved(found.get("properties", {}).get(name) or found.get("additionalProperties") or {})

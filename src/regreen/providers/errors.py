@@ -11,6 +11,10 @@ class Refused(RegreenError):
         self.status = status
 
 
+class NoDrafts(Refused):
+    """This repository cannot have draft pull requests."""
+
+
 class Unavailable(RegreenError):
     """This one request kept failing. It may work later, and others may work now."""
 

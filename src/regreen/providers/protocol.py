@@ -5,7 +5,8 @@ Every method may be called from several threads, and may raise the errors in `er
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
@@ -53,6 +54,9 @@ class CISystem(Protocol):
     def rerun(self, run: Run, job: Job | None = None) -> None:
         """Repeat one job, or all that did not succeed, with their dependants. Never sent twice."""
 
+    def objections_to(self, path: str, before: bytes | None, after: bytes | None) -> list[str]:
+        """Why this change to a file of CI configuration may not be pushed. None stands for no file."""
+
 
 class CodeHost(Protocol):
     def repository(self) -> RepositoryInfo: ...
@@ -64,6 +68,8 @@ class CodeHost(Protocol):
 
     def ancestors(self, sha: str) -> list[Commit]:
         """That commit and as many before it as one request gives, without their files."""
+
+    def branch_head(self, branch: str) -> str | None: ...
 
     def pull_request(self, number: int) -> PullRequest: ...
 
@@ -84,6 +90,37 @@ class CodeHost(Protocol):
 
     def required_checks(self, branch: str) -> frozenset[str]:
         """The names of the jobs that must pass before a merge into `branch`, as far as we may see them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    url: str
+    authorization: str = field(repr=False)
+    """The header that git must send."""
+
+
+class Publisher(Protocol):
+    """What a fix needs of a code host. Every write is safe to repeat, and none edits or removes anything."""
+
+    def check(self) -> None:
+        """Raise now if the credentials for writing are plainly unusable. Makes no request."""
+
+    def is_merge_queue(self, branch: str) -> bool: ...
+
+    def remote(self) -> Remote:
+        """For fetching."""
+
+    def remote_for_pushing(self, *, ci_configuration: bool) -> AbstractContextManager[Remote]:
+        """Where the host can narrow a credential, this one can do nothing else and ends with the block."""
+
+    def pull_requests_into(self, base: str) -> list[PullRequest]:
+        """The open ones, then those closed lately."""
+
+    def open_pull_request(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> PullRequest:
+        """Unless that branch has had one already, which is then returned. May raise `NoDrafts`."""
+
+    def comment_once(self, on: int | str, key: str, body: str) -> str:
+        """On a pull request's number or a commit's SHA, unless this key is there. Returns its address."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +154,7 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Project:
-    """A repository's two providers, connected."""
+    """A repository's providers, connected."""
 
     ci: CISystem
     host: CodeHost
@@ -128,6 +165,7 @@ class Project:
     no requests, and attachments stay readable."""
     close: Callable[[], None]
     budget: Budget
+    publisher: Publisher
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,16 +43,30 @@ def can_connect(system: str) -> bool:
 
 def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Project:
     """Makes no request. Downloads take room in `scratch`, or else in the temporary folder."""
-    from regreen.providers.github.access import find_endpoint, find_token
+    from regreen.providers.github.access import NoToken, find_endpoint, find_token
     from regreen.providers.github.actions import Actions
+    from regreen.providers.github.app import SOURCE, App, ReadingToken
     from regreen.providers.github.client import Client
     from regreen.providers.github.host import GitHub
+    from regreen.providers.github.publishing import GitHubPublisher
 
     endpoint = find_endpoint(target.host, os.environ)
-    client = Client(endpoint, *find_token(endpoint, os.environ), manners, Spool(scratch))
+    app = App.find(endpoint, os.environ)
+    opened = ExitStack()
+    try:
+        client = Client(endpoint, *find_token(endpoint, os.environ), manners, Spool(scratch))
+    except NoToken:
+        if app is None:
+            raise
+        token = opened.enter_context(closing(ReadingToken(app, target.path)))
+        client = Client(endpoint, token, SOURCE, manners, Spool(scratch))
+    opened.callback(client.close)
     host = GitHub(client, target.path)
     address = f"{endpoint.api_url} {target.path.lower()}"
-    return Project(Actions(client, host), host, address, client.release, client.close, client.budget)
+    publisher = GitHubPublisher(client, host, app)
+    return Project(
+        Actions(client, host), host, address, client.release, opened.close, client.budget, publisher
+    )
 
 
 def current_checkout() -> Target | None:

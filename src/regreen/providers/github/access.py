@@ -13,6 +13,10 @@ _TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
 _ENTERPRISE_TOKEN_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
+class NoToken(RegreenError):
+    pass
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     api_url: str
@@ -40,7 +44,7 @@ def find_token(endpoint: Endpoint, environ: Mapping[str, str]) -> tuple[str, str
     source = names[0] if names else "`gh auth token`"
     token = environ[source].strip() if names else _ask_gh(endpoint.host, environ)
     if not token:
-        raise RegreenError(_no_token(endpoint))
+        raise NoToken(_no_token(endpoint))
     if not re.fullmatch(r"[!-~]+", token):
         raise RegreenError(f"the token from {source} holds spaces or characters that no token has")
     return token, source

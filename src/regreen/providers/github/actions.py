@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from regreen.errors import RegreenError
-from regreen.providers.errors import Refused
+from regreen.providers.errors import Refused, Unavailable
 from regreen.providers.github.client import PAGE_SIZE, Client
 from regreen.providers.github.fetching import JobFetch
 from regreen.providers.github.host import GitHub
@@ -19,6 +19,7 @@ from regreen.providers.github.parsing import (
     parse_run,
     timestamp,
 )
+from regreen.providers.github.validation import problems_in
 from regreen.providers.github.workflow_file import WorkflowFile
 from regreen.providers.payload import Payload
 from regreen.records.history import Conclusion, Job, JobBundle
@@ -114,7 +115,9 @@ class Actions:
         if job:
             path = f"jobs/{quote(self._current_id(run, job), safe='')}/rerun"
         try:
-            self._client.post(f"{self._host.root}/actions/{path}")
+            self._client.send("POST", f"{self._host.root}/actions/{path}")
+        except Unavailable as error:
+            raise Unavailable(f"{error} Look at the run before you ask again.") from None
         except Refused as refusal:
             is_about_run = any(
                 word in str(refusal) for word in ("running", "month ago", "attempt", "retried")
@@ -124,6 +127,9 @@ class Actions:
                     f"{refusal}. The token needs write access to Actions.", refusal.status
                 ) from None
             raise
+
+    def objections_to(self, path: str, before: bytes | None, after: bytes | None) -> list[str]:
+        return problems_in(path, before, after)
 
     def _current_id(self, run: Run, job: Job) -> str:
         """Only the latest attempt's jobs can be re-run, and a job carried over into it has a new id."""

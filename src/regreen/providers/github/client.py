@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import httpx2
 
@@ -35,14 +35,19 @@ class _TryAgain(Exception):
 
 class Client:
     def __init__(
-        self, endpoint: Endpoint, token: str, token_source: str, manners: Manners, spool: Spool
+        self,
+        endpoint: Endpoint,
+        token: str | Callable[[], str],
+        token_source: str,
+        manners: Manners,
+        spool: Spool,
     ) -> None:
         self.endpoint = endpoint
         self.spool = spool
         self.budget = Budget()
         self.interactive = manners.patience > 0
-        self._token = token
-        self._token_source = token_source
+        self.token = (lambda: token) if isinstance(token, str) else token
+        self.token_source = token_source
         self._patience = manners.patience
         self._quota = Quota(manners.reserve)
         self._api = httpx2.URL(endpoint.api_url)
@@ -72,20 +77,21 @@ class Client:
         url = self._url(path, {})
         return self.once(url, lambda: self._fetch(url, lambda body: self.spool.add(body.iter_bytes(), limit)))
 
-    def post(self, path: str) -> None:
+    def send(self, method: Literal["POST", "DELETE"], path: str, body: object = None) -> Payload:
         """Sent once and never redirected: an answer that is lost may be that of a request that worked."""
         url = self._url(path, {})
         self.budget.spend()
-        request = self._http.build_request("POST", url, headers={"authorization": f"Bearer {self._token}"})
+        request = self._http.build_request(
+            method, url, json=body, headers={"authorization": f"Bearer {self.token()}"}
+        )
         try:
             with closing(self._http.send(request, stream=True)) as response:
                 if not self._accept(url, response):
                     raise RegreenError("GitHub's rate limit is reached. Try again later.")
+                return Payload(_json(response, _MAX_JSON_BYTES))
         except (httpx2.HTTPError, _TryAgain) as error:
             reason = self._safe(str(error)) or type(error).__name__
-            raise Unavailable(
-                f"GitHub did not confirm it ({reason}). Look at the run before you ask again."
-            ) from None
+            raise Unavailable(f"GitHub did not confirm it ({reason}).") from None
 
     def once(self, key: object, work: Callable[[], T]) -> T:
         """Do `work` once until `release`, however many threads ask. A refusal is an answer too."""
@@ -146,7 +152,7 @@ class Client:
                 self._quota.give_back()
 
     def _follow(self, url: httpx2.URL) -> httpx2.Response:
-        headers = {"authorization": f"Bearer {self._token}"}
+        headers = {"authorization": f"Bearer {self.token()}"}
         for _ in range(_MAX_REDIRECTS):
             self.budget.spend()
             response = self._http.send(self._http.build_request("GET", url, headers=headers), stream=True)
@@ -167,7 +173,8 @@ class Client:
     def _accept(self, url: httpx2.URL, response: httpx2.Response) -> bool:
         """True for an answer to read, False for a rate limit. Anything else is raised."""
         status = response.status_code
-        message = "" if response.is_success else Payload(_json(response, 1 << 16))["message"].text
+        body = Payload(None if response.is_success else _json(response, 1 << 16))
+        message = ": ".join(filter(None, (each["message"].text for each in (body, *body["errors"]))))
         if self._quota.observe(status, response.headers, message):
             return False
         if response.is_success:
@@ -179,7 +186,7 @@ class Client:
             raise _TryAgain(said)
         if status == 401:
             raise RegreenError(
-                f"{self.endpoint.host} rejected the token from {self._token_source} ({said}). "
+                f"{self.endpoint.host} rejected the token from {self.token_source} ({said}). "
                 "It may have expired or been revoked."
             )
         raise Refused(f"GitHub answered {said} for {url.path}", status)
@@ -194,7 +201,8 @@ class Client:
 
     def _safe(self, text: str) -> str:
         printable = "".join(each if each.isprintable() else " " for each in text[:2000])
-        return redact(printable.replace(self._token, "***") if len(self._token) > 3 else printable)[:300]
+        token = self.token()
+        return redact(printable.replace(token, "***") if len(token) > 3 else printable)[:300]
 
 
 def _json(response: httpx2.Response, limit: int) -> Any:

@@ -102,6 +102,16 @@ class GitHub:
         comparison = self._comparison(base, head)
         return comparison["merge_base_commit"]["sha"].text, parse_files([comparison])
 
+    def branch_head(self, branch: str) -> str | None:
+        try:
+            found = self._client.get(f"{self.root}/branches/{quote(branch)}")
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+        # The old name of a renamed branch redirects to the new one.
+        return found["commit"]["sha"].text if found["name"].text == branch else None
+
     def pull_request_files(self, number: int) -> list[FileChange]:
         pages = islice(self._client.pages(f"{self.root}/pulls/{number}/files"), _MAX_FILE_PAGES)
         return [parse_change(each) for page in pages for each in page]
