@@ -11,7 +11,7 @@ from regreen.agent.tools.reading_logs import NEW, artifacts, new_among, numbered
 from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import clip, describe, section, table, when, within
 from regreen.errors import RegreenError
-from regreen.records.failures import Diagnosis
+from regreen.records.failures import Diagnosis, Line
 from regreen.verdicts.lone import judge_alone
 
 EVIDENCE = "evidence"
@@ -20,6 +20,7 @@ EVIDENCE = "evidence"
 # In tokens, by `showing.tokens`.
 _FACTS, _VERDICT, _EXCERPT, _OVERVIEW, _TAIL = 650, 550, 1800, 1000, 3000
 _TAIL_LINES = 120
+_LEAD_IN = 10
 
 
 def failure(scope: Scope, reading: Reading | None = None, *, excerpt: bool = True) -> str:
@@ -56,8 +57,9 @@ def overview(scope: Scope) -> str:
         return f"{today} No history is stored."
     with scope.store.turn():
         spans = scope.database.rows(
-            "SELECT repo, any(default_branch) AS default_branch, count() AS jobs, min(started_at) AS first_at, "
-            "max(started_at) AS newest_at, dateName('weekday', newest_at) AS newest_day "
+            "SELECT repo, any(default_branch) AS default_branch, count() AS jobs, "
+            "min(started_at) AS first_at, max(started_at) AS newest_at, "
+            "dateName('weekday', newest_at) AS newest_day "
             "FROM jobs JOIN repositories USING repo GROUP BY repo ORDER BY jobs DESC, repo"
         )
         kinds = scope.database.rows(
@@ -84,13 +86,13 @@ def _facts(scope: Scope, diagnosis: Diagnosis) -> Iterator[str]:
     guess = "" if diagnosis.is_convincing else ". No line plainly reads as an error, so this is a guess"
     yield f"Category: {diagnosis.category}" + (f", from {diagnosis.tool}" if diagnosis.tool else "") + guess
     failures = [
-        clip(each.message, 160)
+        clip(each.message.partition("\n")[0], 160)
         + (f" [test {clip(each.test, 120)}]" if each.test else "")
         + (f" [{clip(each.file, 100)}:{each.line or ''}]" if each.file else "")
         + (f" [log line {each.log_line}]" if each.log_line else "")
         for each in diagnosis.failures
     ]
-    yield from section("Failures", failures, 5, 800)
+    yield from section(f"Failures ({len(failures)})", failures, 5, 900)
     if diagnosis.missing:
         yield f"The cause may not be in the log: {clip(diagnosis.missing, 200)}"
     if job and scope.has_history:
@@ -115,9 +117,19 @@ def _verdict(diagnosis: Diagnosis) -> Iterator[str]:
     yield from (f"  {clip(each.text, 240)}" for each in verdict.evidence[:5])
 
 
+def _with_lead_in(scope: Scope, diagnosis: Diagnosis) -> tuple[Line, ...]:
+    """An error of a line or two says little without what came before it."""
+    lines, step = diagnosis.excerpt, diagnosis.step
+    if len(lines) < _LEAD_IN and (start := lines[0].number):
+        with suppress(RegreenError), opened(scope, "") as log:
+            before = range(max(start - _LEAD_IN, step.first_line if step else 1), start)
+            return (*(Line(at, log.line(at)) for at in before if log.line(at).strip()), *lines)
+    return lines
+
+
 def _excerpt(scope: Scope, diagnosis: Diagnosis) -> list[str]:
     """Where not all of it fits, the lines nearest to the headline stay."""
-    lines, headline = diagnosis.excerpt, diagnosis.headline
+    lines, headline = _with_lead_in(scope, diagnosis), diagnosis.headline
     centre = next((at for at, line in enumerate(lines) if line == headline), 0)
     new = new_among(scope, "", {line.number: line.text for line in lines if line.number})
     texts = [
@@ -126,5 +138,9 @@ def _excerpt(scope: Scope, diagnosis: Diagnosis) -> list[str]:
     nearest = sorted(range(len(lines)), key=lambda at: abs(at - centre))
     kept = sorted(nearest[: len(within((texts[at] for at in nearest), _EXCERPT))])
     is_log = any(line.number for line in lines)
-    title = f"Excerpt of the log. {NEW * bool(new)}" if is_log else "What is known of the error:"
+    title = (
+        f"Excerpt of the log; read_log has the lines between. {NEW * bool(new)}"
+        if is_log
+        else "What is known of the error:"
+    )
     return [title.strip(), marked("\n".join(texts[at] for at in kept), "excerpt")]

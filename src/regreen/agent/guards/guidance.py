@@ -64,7 +64,7 @@ def _few_rows(context: Context, call: ToolCall, output: Output) -> str | None:
     if predicted < _FEWEST_PREDICTED or max(runs["inside"], len(output.rows)) * _FAR_FEWER > predicted:
         return None
     return (
-        f"Only {runs['inside']} runs are stored in that window, where the usual rate predicts {predicted:.0f}. "
+        f"That window holds {runs['inside']} runs, where the usual rate predicts {predicted:.0f}. "
         f"Those stored go from {when(runs['first_at'])} to {when(runs['last_at'])}. The window may be wrong, "
         "a quiet spell, or a gap in the history: do not take few rows for few failures."
     )
@@ -74,7 +74,7 @@ def _window(query: str) -> tuple[datetime, datetime] | None:
     """The span of `started_at` that a query plainly asks for."""
     now = datetime.now(UTC)
     starts = [now - timedelta(**{f"{unit.lower()}s": int(count)}) for count, unit in _LATELY.findall(query)]
-    ends = []
+    ends: list[datetime] = []
     for bound in _BOUND.finditer(query):
         with suppress(ValueError, OverflowError):
             time = datetime.fromisoformat(bound["time"]).replace(tzinfo=UTC)
@@ -93,8 +93,9 @@ def _ingest_lags(context: Context, call: ToolCall, output: Output) -> str | None
     if call.name not in _ASKS_ABOUT_TIME or context.times_decided("ingest_lag"):
         return None
     [row] = context.scope.store.seeing(*context.scope.within("")).rows(
-        "SELECT maxOrNull(time) AS newest_at, arrayMax(arrayDifference(arraySort(groupArray(toInt64(time))))) "
-        "AS lull FROM (SELECT toDateTime(completed_at) AS time FROM jobs ORDER BY time DESC LIMIT 1000)"
+        "SELECT maxOrNull(time) AS newest_at, "
+        "arrayMax(arrayDifference(arraySort(groupArray(toInt64(time))))) AS lull "
+        "FROM (SELECT toDateTime(completed_at) AS time FROM jobs ORDER BY time DESC LIMIT 1000)"
     )
     usual = min(max(timedelta(seconds=row["lull"]), _SHORTEST_LAG), _LONGEST_LULL)
     if row["newest_at"] is None or (silence := datetime.now(UTC) - row["newest_at"]) <= usual:

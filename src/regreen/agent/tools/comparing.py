@@ -18,20 +18,25 @@ Other = Annotated[str, about("By default the last green run of that job before i
 _MOST_STEPS = 8
 _MOST_PAUSES = 4
 _MOST_PACKAGES = 60
-_MOST_NEW_LINES = 50
+_MOST_NEW_LINES, _MOST_FAMILIAR_LINES = 50, 10
 _NEAR = timedelta(hours=1)
 _WEEK = timedelta(days=7)
 _STRAIN = (
     r"(?i)no space left|out of memory|oom.?kill|cannot allocate memory|too many open files|exit code 137|"
     r"lost communication|shutdown signal|rate limit exceeded|disk quota|free space left|^Killed"
 )
+_CACHING = {
+    "hits": r"(?i)cache (hit|restored)|using cache|FROM-CACHE|^#\d+ CACHED",
+    "misses": r"(?i)cache (miss|(is )?not found)|no cache found|failed to (restore|extract) cache",
+    "downloads": r"\bDownloading\b",
+}
 _MACHINE = r"^(Current runner version|Runner name|Runner group name|Machine name|Image|Image Release): "
 
 
 @tool(needs=has_history)
 def compare_with_green(context: Context, job_id: JobId = "", green_job_id: Other = "") -> Output:
-    """Compare a job, red or merely slow, with a green run: step times, the longest pauses in its log, and
-    the lines that only it prints."""
+    """Compare a job, red or merely slow, with a green run: step times, the longest pauses, use of caches,
+    and the lines that only it prints."""
     scope = context.scope
     with scope.store.turn():
         ours, green = _pair(scope, job_id, green_job_id)
@@ -39,6 +44,7 @@ def compare_with_green(context: Context, job_id: JobId = "", green_job_id: Other
         lines = [*head, *_step_times(ours, green), *_pauses(scope, ours)]
         if ours.log is not LogState.STORED or green.log is not LogState.STORED:
             return Output("\n".join(lines), "Lines cannot be compared: a log is not stored.")
+        lines += _caching(scope, ours, green)
         new, note = _new_lines(scope, ours, green)
     return Output(
         "\n".join(lines + new), f"{note} Numbers are ignored: for versions, see dependency_changes."
@@ -174,9 +180,9 @@ def _step_times(ours: StoredJob, green: StoredJob) -> list[str]:
 def _pauses(scope: Scope, stored: StoredJob) -> list[str]:
     rows = scope.store.seeing(stored.repository).rows(
         """
-        SELECT line_no, line,
-            dateDiff('second', time, leadInFrame(time) OVER (ORDER BY line_no ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)) AS pause
+        SELECT line_no, line, dateDiff('second', time, leadInFrame(time) OVER following) AS pause
         FROM log_lines WHERE workflow = $workflow AND job = $job AND job_id = $id AND time IS NOT NULL
+        WINDOW following AS (ORDER BY line_no ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)
         QUALIFY pause >= 10 ORDER BY pause DESC, line_no LIMIT $most
         """,
         **_key(stored),
@@ -184,6 +190,21 @@ def _pauses(scope: Scope, stored: StoredJob) -> list[str]:
     )
     lines = [f"{each['pause']} s after {each['line_no']}: {clip(each['line'], 150)}" for each in rows]
     return section("Longest pauses in this log", lines, _MOST_PAUSES)
+
+
+def _caching(scope: Scope, *jobs: StoredJob) -> list[str]:
+    def signs(stored: StoredJob) -> dict[str, int]:
+        counts = ", ".join(f"countIf(match(line, ${name})) AS {name}" for name in _CACHING)
+        [row] = scope.store.seeing(stored.repository).rows(
+            f"SELECT {counts} FROM log_lines WHERE workflow = $workflow AND job = $job AND job_id = $id",
+            **_key(stored),
+            **_CACHING,
+        )
+        return row
+
+    now, before = map(signs, jobs)
+    changed = [f"{name} {before[name]} -> {now[name]}" for name in now if before[name] != now[name]]
+    return [f"Lines about caches (other -> this): {', '.join(changed)}"] if changed else []
 
 
 def _new_lines(scope: Scope, ours: StoredJob, green: StoredJob) -> tuple[list[str], str]:
@@ -206,11 +227,12 @@ def _new_lines(scope: Scope, ours: StoredJob, green: StoredJob) -> tuple[list[st
     familiar = scope.printed_when_green(ours, (each["text"] for each in rows))
     # What no green run at all prints comes first, and of that the latest, which is nearest to the failure.
     rows.sort(key=lambda each: each["text"] in familiar)
+    most = min(_MOST_NEW_LINES, sum(each["text"] not in familiar for each in rows) + _MOST_FAMILIAR_LINES)
     shown = fitting(
         (
             f"{each['first']}{':' if each['text'] in familiar else '*'} {clip(each['text'], 200)}"
             + (f"  [{each['times']}×]" if each["times"] > 1 else "")
-            for each in rows[:_MOST_NEW_LINES]
+            for each in rows[:most]
         ),
         6000,
     )

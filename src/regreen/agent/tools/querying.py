@@ -59,8 +59,8 @@ def sql(context: Context, query: Annotated[str, about(_schema())]) -> Output:
 def test_history(
     context: Context,
     test: Annotated[str, about("Its name, or a unique part of that")],
-    days: Annotated[int, about("Back from the newest job; 90 by default", ge=1, le=10_000)] = 90,
-    repo: Repo = "",
+    days: Annotated[int, about("Back from the newest job; 90 by default", ge=1, le=10_000)] = 90,  # noqa: PT028
+    repo: Repo = "",  # noqa: PT028
 ) -> Output:
     """A test's record: failure rate, passes on retry, the ways it fails, and by branch and runner."""
     history, repositories = context.scope.store, context.scope.within(repo)

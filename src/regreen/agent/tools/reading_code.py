@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import clip, fitting, section, when
 from regreen.errors import RegreenError
 from regreen.logs.redact import redact
+from regreen.providers.errors import RateLimited, Unavailable
 from regreen.providers.protocol import CodeHost
 from regreen.records.history import Commit
 from regreen.records.runs import FileChange
@@ -22,6 +24,7 @@ _MOST_COMMITS = 30
 _MOST_WALKED = 5000
 _MOST_FILES = 40
 _MOST_LINES = 300
+_WHOLE_SHA = re.compile(r"[0-9a-f]{40,64}")
 _SHA = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -56,12 +59,23 @@ def code_of(scope: Scope) -> CodeHost | Checkout:
 
 def find_commit(scope: Scope, ref: str) -> Commit:
     """From the code where it is at hand, since the history may lack a commit's message or files."""
+    if not ref:
+        raise RegreenError("Give the commit's SHA.")
     try:
-        return code_of(scope).commit(_plain_ref(ref))
-    except (RegreenError, ValueError):
+        code = code_of(scope)
+        found = code.commit(_plain_ref(ref))
+        # A code host calls a commit whatever it was asked for.
+        return found if _WHOLE_SHA.fullmatch(found.sha) else replace(found, sha=code.ancestors(ref)[0].sha)
+    except (RegreenError, ValueError) as error:
         if stored := _stored_commits(scope, ref):
             return stored[0]
-        raise RegreenError(f"No commit {ref} is known. Give at least 7 digits of its SHA.") from None
+        if isinstance(error, Unavailable | RateLimited):
+            raise
+        whole = len(ref) >= 12 and _SHA.fullmatch(ref)
+        why = (
+            "It may be a pull request's test merge, which is not kept." if whole else "Give more of its SHA."
+        )
+        raise RegreenError(f"No commit {ref} is known. {why}") from None
 
 
 @tool(needs=lambda scope: has_code(scope) or scope.has_history)
@@ -104,8 +118,11 @@ def diff(
     path: Annotated[RepoPath, about("Only this file or folder")] = "",
     first: Annotated[int, about("Start at this line of the diff", ge=0)] = 0,
 ) -> Output:
-    """What a commit changes, or what it changes since it left `base`."""
-    changes = code_of(context.scope).diff(head or _under_test(context.scope), base or None)
+    """What a commit changes, or what it changes since it left `base`. By default, the change under test."""
+    scope = context.scope
+    if not head and scope.job:
+        base = base or scope.job.base_sha or ""
+    changes = code_of(scope).diff(head or _under_test(scope), base or None)
     wanted = [each for each in changes if not path or f"{each.path}/".startswith(f"{path}/")]
     if not wanted:
         return Output(note=f"Nothing changes there. Files changed in all: {len(changes)}.")
@@ -160,8 +177,14 @@ def pull_request(
 
 
 def _under_test(scope: Scope) -> str:
-    if scope.job:
-        return scope.job.sha
+    if job := scope.job:
+        # A pull request's test merge is on the code host alone.
+        if job.head_sha and (scope.code is None or isinstance(scope.code, Checkout)):
+            try:
+                find_commit(scope, job.sha)
+            except RegreenError:
+                return job.head_sha
+        return job.sha
     if scope.code is None:
         raise RegreenError("Give head, a commit's SHA.")
     return "HEAD" if isinstance(scope.code, Checkout) else scope.code.repository().default_branch
@@ -177,8 +200,10 @@ def _stored_commits(scope: Scope, prefix: str) -> list[Commit]:
         prefix=prefix,
         most=_MOST_WALKED,
     )
-    lists = ("parents", "changed_files")
-    found = [Commit(**each | {name: tuple(each[name]) for name in lists}) for each in rows]
+    found = [
+        Commit(parents=tuple(each.pop("parents")), changed_files=tuple(each.pop("changed_files")), **each)
+        for each in rows
+    ]
     return [] if prefix and len(found) > 1 else found
 
 

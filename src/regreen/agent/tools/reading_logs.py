@@ -14,7 +14,7 @@ from regreen.errors import RegreenError
 from regreen.logs.log import Log
 from regreen.logs.matching import LineFinder, compile_linear
 
-JobId = Annotated[str, about("By default the failed job")]
+JobId = Annotated[str, about("Needed unless it is the failed job under investigation")]
 Artifact = Annotated[str, about("A text artifact's name, in place of the log")]
 
 NEW = "* marks a line that no green run of this job prints, words with digits aside."

@@ -1,0 +1,91 @@
+import json
+import shutil
+from dataclasses import asdict, replace
+
+import pytest
+
+from regreen.agent import briefing
+from regreen.agent.guards.marking import blocks
+from regreen.agent.tools.catalogue import READING, WRITING
+from regreen.agent.tools.concluding import conclude, delegate, extract
+from regreen.agent.tools.scope import Scope
+from regreen.agent.tools.showing import tokens
+from regreen.agentfiles.form import TOOLS, Agent
+from regreen.explain.files import explain_target
+from tests.agent_tools.scene import ERROR_LINE, Model
+from tests.history.samples import REPORT, TOKEN
+
+
+def test_a_failure_opens_with_what_code_found(scope, assignment):
+    given = blocks(assignment.opening)
+    assert scope.diagnosis.verdict.summary in given["evidence"]
+    assert all(part in given["evidence"] for part in ("job 48", "before it: job 47", "Artifacts (1): db.log"))
+    assert f"{ERROR_LINE}* E       assert 29 == 30" in given["excerpt"]
+    assert TOKEN not in assignment.opening
+
+
+def test_the_system_prompt_is_the_same_for_every_failure_and_instructions_come_after_it(assignment, lone):
+    assert briefing.for_failure(lone()).system == assignment.system
+    own = briefing.for_failure(lone(agent=Agent(name="own", instructions="The staging database is shared.")))
+    assert own.system.startswith(assignment.system)
+    assert own.system.endswith("The staging database is shared.")
+
+
+def test_a_lone_log_gets_only_the_tools_that_can_work(lone):
+    assert Model(briefing.for_failure(lone()).toolbox).tools == ["read_log", "search_log", "conclude"]
+
+
+def test_a_lone_report_can_still_be_cited(tmp_path):
+    (tmp_path / "report.xml").write_text(REPORT)
+    [diagnosis] = explain_target(str(tmp_path / "report.xml")).jobs
+    model = Model(briefing.for_failure(Scope(diagnosis=diagnosis)).toolbox)
+    assert model.tools == ["conclude"]
+    assert model.conclude({"kind": "result", "ref": "evidence", "quote": "29 == 30"}).conclusion["supported"]
+
+
+def test_a_question_opens_with_the_span_of_the_history(scope):
+    assignment = briefing.for_question(replace(scope, job=None, diagnosis=None), "Why so slow?")
+    assert "acme/shop | main | 49 | 2025-03-01 13:00 | 2025-03-10 12:00 | Monday" in assignment.opening
+    assert assignment.opening.endswith("The question: Why so slow?")
+    assert Model(assignment.toolbox).conclude(confidence="low").conclusion["whose"] is None
+
+
+@pytest.mark.parametrize("filler", ["word ", "9f3A+/", "試験"])
+def test_the_opening_is_bounded_whatever_the_log_holds(lone, filler):
+    scope = lone("".join(f"src/f{n}.c:1:1: error: {n} {filler * 200}\n" for n in range(300)))
+    for assignment in (briefing.for_failure(scope), briefing.for_reading(scope)):
+        assert 1000 < tokens(assignment.opening) < 3200
+
+
+def test_schemas_hold_nothing_that_a_provider_refuses():
+    def check(schema):
+        assert set(schema) <= {
+            "type",
+            "description",
+            "enum",
+            "items",
+            "properties",
+            "required",
+            "additionalProperties",
+        }
+        assert schema["type"] != "object" or schema["additionalProperties"] is False
+        for each in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
+            check(each)
+
+    for tool in (*READING, *WRITING, conclude, delegate, extract):
+        check(json.loads(json.dumps(asdict(tool.spec)))["parameters"])
+
+
+def test_an_agent_file_can_name_every_tool():
+    assert {tool.name for tool in (*READING, *WRITING, delegate)} <= set(TOOLS)
+
+
+def test_the_version_follows_prompts_and_tools(tmp_path, monkeypatch):
+    installed, version = briefing.version(), briefing.version.__wrapped__
+    monkeypatch.setattr(briefing, "_PROMPTS", shutil.copytree(briefing._PROMPTS, tmp_path / "prompts"))
+    seen = [version()]
+    (tmp_path / "prompts/task.md").write_text("Be brief.")
+    seen.append(version())
+    monkeypatch.setattr(briefing, "READING", READING[1:])
+    assert seen[0] == installed
+    assert len({*seen, version()}) == 3
