@@ -46,8 +46,15 @@ def _chat(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=endpoint.is_openai_model,
         openai_supports_strict_tool_definition=False,
+        openai_chat_function_tools_require_reasoning_off=False,
     )
-    return OpenAIChatModel(endpoint.name, provider=_openai(endpoint, http), profile=profile), {}
+    provider = _openai(endpoint, http)
+    # OpenAI takes tools here only without reasoning. Whether a model allows that is for its server to say.
+    no_reasoning = provider.model_profile(endpoint.name).get(
+        "openai_chat_function_tools_require_reasoning_off"
+    )
+    settings = {"extra_body": {"reasoning_effort": "none"}} if no_reasoning else {}
+    return OpenAIChatModel(endpoint.name, provider=provider, profile=profile), settings
 
 
 def _gemini(endpoint: Endpoint, http: httpx2.AsyncClient) -> Client:

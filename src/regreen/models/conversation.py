@@ -29,20 +29,25 @@ def prepare(request: Request) -> Conversation:
     follows the last of them is counted that dearly.
     """
     tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
-    prefix = hashlib.sha256(json.dumps([request.model, request.system, tools], sort_keys=True).encode())
-    tokens = _PREAMBLE_TOKENS + _most_tokens([request.system, tools], len(tools))
+    text = _as_text([request.model, request.system, tools])
+    prefix = hashlib.sha256(text.encode(errors="replace"))
+    known, since = _PREAMBLE_TOKENS, [(text, len(tools))]
     messages = []
     for message in request.messages:
-        seen = {key: message[key] for key in ("role", "text", "calls", "results") if key in message}
-        is_bound = message.get("bound_to") == prefix.hexdigest()
-        messages.append(message if is_bound else seen)
-        tokens = message["tokens"] if is_bound else tokens
-        tokens += _most_tokens(seen, len(message.get("calls") or message.get("results") or ()))
-        prefix.update(json.dumps(messages[-1], sort_keys=True).encode())
-    return Conversation(messages, prefix.hexdigest(), tokens)
+        said: Message = {key: message[key] for key in ("role", "text", "calls", "results") if key in message}
+        if is_bound := message.get("bound_to") == prefix.hexdigest():
+            known, since = message["tokens"], []
+        messages.append(message if is_bound else said)
+        text = _as_text([said, is_bound])
+        since.append((text, len(said.get("calls") or said.get("results") or ())))
+        prefix.update(text.encode(errors="replace"))
+    return Conversation(messages, prefix.hexdigest(), known + sum(_most_tokens(*each) for each in since))
 
 
-def _most_tokens(value: object, parts: int) -> int:
-    text = json.dumps(value, ensure_ascii=False)
+def _as_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def _most_tokens(text: str, parts: int) -> int:
     forms = (text, unicodedata.normalize("NFKC", text))  # A tokenizer that normalises may lengthen text.
     return max(len(form.encode(errors="replace")) for form in forms) + _FRAMING_TOKENS * (1 + parts)

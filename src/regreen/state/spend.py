@@ -4,6 +4,8 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -21,8 +23,8 @@ from regreen.state.tables.spend import charges
 
 LEAST_OUTPUT = 512
 """With fewer tokens than this, a model is cut off before it has finished thinking."""
-_DAY = 86_400
-_HOLD_SECONDS = 15 * 60
+DAY = 86_400
+HOLD_SECONDS = 15 * 60
 """Longer than any request may take: a reservation still open by then belongs to a dead process."""
 
 
@@ -90,7 +92,7 @@ class Ledger:
                 return outcome_from_json(json.loads(finished))
             if earlier:
                 connection.execute(_give_up(same))
-            now = self._clock()
+            now = int(self._clock())
             output = _fit(quote, _standings(connection, account, now))
             if isinstance(output, Refusal):
                 return output
@@ -125,7 +127,7 @@ class Ledger:
 
     def standings(self, account: Account) -> list[Standing]:
         with self._database.reading() as connection:
-            return _standings(connection, account, self._clock())
+            return _standings(connection, account, int(self._clock()))
 
     def fraction_used(self, account: Account) -> float:
         """Of the cap that is nearest its end. Calls under way do not count: most of their hold comes back."""
@@ -142,20 +144,30 @@ def _give_up(which: sa.ColumnElement[bool]) -> sa.Update:
     return charges.update().where(which, charges.c.status == "open").values(status="estimated")
 
 
-def _standings(connection: sa.Connection, account: Account, now: float) -> list[Standing]:
-    ours = (charges.c.agent == account.agent) & (charges.c.repository_id == account.repository_id)
-    held = (charges.c.status == "open") & (charges.c.at > now - _HOLD_SECONDS)
+@cache
+def _sums(has_repository: bool) -> sa.CompoundSelect[str, int, int]:
+    """Built once, since every call waits for it while it holds the lock."""
+    repository: Any = sa.bindparam("repository") if has_repository else None
+    ours = (charges.c.agent == sa.bindparam("agent")) & (charges.c.repository_id == repository)
+    held = (charges.c.status == "open") & (charges.c.at > sa.bindparam("held_since"))
     caps = {
-        "session": (account.session_cap, charges.c.session == account.session),
-        "day": (account.day_cap, ours & (charges.c.at >= now - now % _DAY)),
-        "week": (account.week_cap, ours & (charges.c.at > now - 7 * _DAY)),
+        "session": charges.c.session == sa.bindparam("session"),
+        "day": ours & (charges.c.at >= sa.bindparam("midnight")),
+        "week": ours & (charges.c.at > sa.bindparam("week_ago")),
     }
-    found = []
-    for cap, (dollars, within) in caps.items():
-        sums = sa.select(sa.func.sum(charges.c.amount), sa.func.sum(charges.c.amount).filter(held))
-        total, open_part = (int(each or 0) for each in connection.execute(sums.where(within)).one())
-        found.append(Standing(cap, from_dollars(dollars), total - open_part, open_part))
-    return found
+    amount = sa.func.sum(charges.c.amount)
+    return sa.union_all(
+        *(sa.select(sa.literal(cap), amount, amount.filter(held)).where(caps[cap]) for cap in caps)
+    )
+
+
+def _standings(connection: sa.Connection, account: Account, now: int) -> list[Standing]:
+    who = {"session": account.session, "agent": account.agent, "repository": account.repository_id}
+    when = {"held_since": now - HOLD_SECONDS, "midnight": now - now % DAY, "week_ago": now - 7 * DAY}
+    rows = connection.execute(_sums(account.repository_id is not None), who | when)
+    sums = {cap: (int(total or 0) - int(held or 0), int(held or 0)) for cap, total, held in rows}
+    caps = {"session": account.session_cap, "day": account.day_cap, "week": account.week_cap}
+    return [Standing(cap, from_dollars(dollars), *sums[cap]) for cap, dollars in caps.items()]
 
 
 def _fit(quote: Quote, standings: list[Standing]) -> int | Refusal:

@@ -1,6 +1,6 @@
 """The table of spend."""
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, Table, Text
 
 from regreen.state.tables.repositories import metadata
 
@@ -17,7 +17,7 @@ charges = Table(
     Column("step", Text, nullable=False),
     Column("model", Text, nullable=False),
     # Seconds since 1970.
-    Column("at", Double, nullable=False),
+    Column("at", BigInteger, nullable=False),
     # `open`, `settled`, or `estimated` when the real cost will never be known.
     Column("status", Text, nullable=False),
     # The worst case, until it is settled.
@@ -27,5 +27,5 @@ charges = Table(
     Column("output_tokens", BigInteger, nullable=False),
     # JSON, for a step that is killed between paying and recording. It goes when the session closes.
     Column("outcome", Text),
-    Index("charges_by_account", "agent", "repository_id", "at"),
+    Index("charges_by_account", "agent", "repository_id", "at", "status", "amount"),
 )

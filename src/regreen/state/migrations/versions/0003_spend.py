@@ -15,11 +15,11 @@ def upgrade() -> None:
         sa.Column("attempt", sa.Integer, primary_key=True),
         sa.Column("repository_id", sa.BigInteger, sa.ForeignKey("repositories.id", ondelete="CASCADE")),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("agent", "tier", "step", "model", "status")),
-        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("at", sa.BigInteger, nullable=False),
         *(
             sa.Column(name, sa.BigInteger, nullable=False)
             for name in ("amount", "input_tokens", "cached_tokens", "output_tokens")
         ),
         sa.Column("outcome", sa.Text),
     )
-    op.create_index("charges_by_account", "charges", ["agent", "repository_id", "at"])
+    op.create_index("charges_by_account", "charges", ["agent", "repository_id", "at", "status", "amount"])
