@@ -2,8 +2,8 @@
 
     python -m benchmarks.context [--tokenizer FILE]
 
-FILE is a Hugging Face `tokenizer.json`, and needs the `tokenizers` package. Without it, tokens are estimated by
-`showing.tokens`. Providers add a preamble for tool use, which is not counted.
+FILE is a Hugging Face `tokenizer.json`, and needs `tokenizers` 1.0 or later. Without it, tokens are
+estimated by `showing.tokens`. Providers add a preamble for tool use, which is not counted.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from regreen.agent.tools.checkout import Checkout
 from regreen.agent.tools.declaring import tool
 from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import tokens
-from regreen.agentfiles.finding import built_in
+from regreen.agentfiles.form import Agent, Permissions
 from regreen.history import open_history
 from regreen.records.history import Attachment, Conclusion, Job, JobBundle
 from regreen.records.models import ToolCall
@@ -76,7 +76,13 @@ def openings(folder):
             stored = history.job(repository, red.job.job_id)
             diagnosis = judge(history, repository, stored.job, diagnose_stored(history, stored), state)
             stores = {"repositories": (repository,), "history": history, "state": state}
-            scope = Scope(agent=built_in(), job=stored.job, diagnosis=diagnosis, code=code, **stores)
+            scope = Scope(
+                agent=Agent(name="all", permissions=Permissions(memory=True)),
+                job=stored.job,
+                diagnosis=diagnosis,
+                code=code,
+                **stores,
+            )
             yield name, red.log.source.decode(), briefing.for_failure(scope)
 
 
@@ -106,14 +112,12 @@ def main():
     if path := parser.parse_args().tokenizer:
         from tokenizers import Tokenizer
 
-        encode = Tokenizer.from_file(path).encode
+        encode = Tokenizer.from_file(path).compile().encode
 
         def count(text):
             return len(encode(text).ids)
 
-    print(
-        f"{'100,000 lines ending in':26}{'system':>8}{'tools':>8}{'evidence':>10}{'total':>8}{'whole log':>12}"
-    )
+    print(f"{'Log ends in':26}{'system':>8}{'tools':>8}{'evidence':>10}{'total':>8}{'whole log':>12}")
     totals = []
     with tempfile.TemporaryDirectory() as folder:
         for name, log, assignment in openings(Path(folder)):

@@ -104,7 +104,7 @@ def test_a_helpers_checked_quotes_can_be_cited_and_its_prose_cannot(scope, model
     call = ToolCall("1", "delegate", {"task": "Count the runs by runner."})
     model.earlier.append((call, briefing.report(call, helper.conclude(cited).conclusion, "concluded")))
     assert model.conclude(cited | {"ref": "report", "quote": "The total is off."}).is_error
-    assert model.conclude(cited).conclusion["supported"]
+    assert model.conclude(cited).conclusion["claims"][0]["citations"][0]["source"] == f"sql: {COUNT}"
     assert briefing.report(call, None, "budget").is_error
 
 

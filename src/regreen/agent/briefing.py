@@ -20,11 +20,14 @@ from regreen.agent.tools.concluding import conclude, delegate, extract
 from regreen.agent.tools.declaring import Tool
 from regreen.agent.tools.reading_logs import opened, read_log, search_log
 from regreen.agent.tools.scope import Scope
-from regreen.agent.tools.showing import clip, within
+from regreen.agent.tools.showing import clip, tokens, within
 from regreen.agentfiles.sources import CheckoutFiles, HostFiles
 from regreen.errors import RegreenError
 from regreen.logs.redact import redact
 from regreen.records.models import Tier, ToolCall
+
+OPENING_TOKENS = 8000
+"""For a failure: the system prompt, the tools and the evidence together."""
 
 _GUIDES = ("AGENTS.md", "CLAUDE.md")
 _GUIDE_TOKENS = 900
@@ -33,20 +36,22 @@ _PROMPTS = files("regreen.agent") / "prompts"
 
 
 def for_failure(scope: Scope, reading: Reading | None = None, *, delegating: bool = True) -> Assignment:
-    opening = briefing_evidence.failure(scope, reading)
-    return assemble(scope, Tier.TOP, prompt("failure", "judgement"), opening, _tools(delegating))
+    system, tools = _system(scope, prompt("failure", "judgement")), _tools(delegating)
+    specs = json.dumps([asdict(each) for each in GuardedToolbox(scope, tools).specs()])
+    opening = briefing_evidence.failure(scope, reading, room=OPENING_TOKENS - tokens(system + specs))
+    return Assignment(Tier.TOP, system, opening, _toolbox(scope, tools, opening))
 
 
 def for_question(scope: Scope, question: str, *, delegating: bool = True) -> Assignment:
-    opening = f"{briefing_evidence.overview(scope)}\nThe question: {harmless(question)}"
+    opening = f"{briefing_evidence.overview(scope, question)}\nThe question: {harmless(question)}"
     return assemble(scope, Tier.TOP, prompt("question", "judgement"), opening, _tools(delegating))
 
 
 def for_task(scope: Scope, task: str) -> Assignment:
     known = (
-        briefing_evidence.failure(scope, excerpt=False)
+        briefing_evidence.failure(scope, room=0)
         if scope.diagnosis
-        else briefing_evidence.overview(scope)
+        else briefing_evidence.overview(scope, task)
     )
     opening = f"{known}\nYour task: {harmless(task)}"
     return assemble(scope, Tier.MIDDLE, prompt("task", "judgement"), opening, _tools(False))
@@ -66,12 +71,7 @@ def for_reading(scope: Scope) -> Assignment:
 
 
 def assemble(scope: Scope, tier: Tier, role: str, opening: str, tools: Sequence[Tool]) -> Assignment:
-    """What changes least comes first, since providers cache by prefix."""
-    parts = [role, prompt("data")]
-    if instructions := scope.agent.instructions.strip():
-        parts.append(f"## From the repository's maintainers\n\n{harmless(instructions)}")
-    given = {label: text for label, text in blocks(opening).items() if label in _CITABLE}
-    return Assignment(tier, "\n\n".join(parts + _guide(scope)), opening, GuardedToolbox(scope, tools, given))
+    return Assignment(tier, _system(scope, role), opening, _toolbox(scope, tools, opening))
 
 
 def report(call: ToolCall, conclusion: dict[str, Any] | None, ending: str) -> ToolResult:
@@ -85,9 +85,9 @@ def report(call: ToolCall, conclusion: dict[str, Any] | None, ending: str) -> To
     for claim in answer.claims:
         lines += [f"- {clip(claim.text, 500)}", *(f"  {_citation(each)}" for each in claim.citations)]
         for each in (each for each in claim.citations if each.kind == "result"):
-            quotes.setdefault(each.ref, []).append(clip(each.quote))
+            quotes.setdefault(each.ref, [each.source]).append(clip(" ".join(each.quote.split()), 500))
     parts = [marked("\n".join(within(filter(None, lines), 3000)), "report")]
-    parts += [marked("\n".join(texts), ref) for ref, texts in quotes.items() if ref not in _CITABLE]
+    parts += [marked("\n".join(texts), ref) for ref, texts in quotes.items() if ref not in _CITABLE][:8]
     return ToolResult("\n".join([*parts, "Its citations were checked. You may repeat them as your own."]))
 
 
@@ -109,6 +109,19 @@ def version() -> str:
 
 def _tools(delegating: bool) -> tuple[Tool, ...]:
     return (*READING, *WRITING, *([delegate] if delegating else []), conclude)
+
+
+def _system(scope: Scope, role: str) -> str:
+    """What changes least comes first, since providers cache by prefix."""
+    parts = [role, prompt("data")]
+    if instructions := scope.agent.instructions.strip():
+        parts.append(f"## From the repository's maintainers\n\n{harmless(instructions)}")
+    return "\n\n".join(parts + _guide(scope))
+
+
+def _toolbox(scope: Scope, tools: Sequence[Tool], opening: str) -> GuardedToolbox:
+    given = {label: text for label, text in blocks(opening).items() if label in _CITABLE}
+    return GuardedToolbox(scope, tools, given)
 
 
 def _citation(citation: Citation) -> str:

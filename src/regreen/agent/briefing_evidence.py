@@ -8,34 +8,42 @@ from regreen.agent.answers import Reading
 from regreen.agent.guards.marking import marked
 from regreen.agent.tools.comparing import last_green
 from regreen.agent.tools.reading_logs import NEW, artifacts, new_among, numbered, opened
+from regreen.agent.tools.remembering import summary
 from regreen.agent.tools.scope import Scope
-from regreen.agent.tools.showing import clip, describe, section, table, when, within
+from regreen.agent.tools.showing import clip, describe, section, table, tokens, when, within
 from regreen.errors import RegreenError
+from regreen.insights.memory import matching, search
 from regreen.records.failures import Diagnosis, Line
+from regreen.records.insights import Insight
 from regreen.verdicts.lone import judge_alone
 
 EVIDENCE = "evidence"
 """The id under which it may be cited."""
 
 # In tokens, by `showing.tokens`.
-_FACTS, _VERDICT, _EXCERPT, _OVERVIEW, _TAIL = 650, 550, 1800, 1000, 3000
+_FACTS, _VERDICT, _INSIGHTS, _OVERVIEW, _TAIL = 650, 450, 350, 1000, 3000
+_SMALLEST_EXCERPT, _LARGEST_EXCERPT, _WRAPPING = 400, 2000, 100
 _TAIL_LINES = 120
 _LEAD_IN = 10
 
 
-def failure(scope: Scope, reading: Reading | None = None, *, excerpt: bool = True) -> str:
+def failure(scope: Scope, reading: Reading | None = None, *, room: int = 3500) -> str:
+    """`room` is in tokens. The excerpt gets what the rest leaves of it."""
     diagnosis = scope.diagnosis
     if diagnosis is None:
         raise RegreenError("There is no failure to investigate.")
     lines = within(_facts(scope, diagnosis), _FACTS) + within(_verdict(diagnosis), _VERDICT)
+    if scope.job and scope.state and scope.repositories:
+        lines += _insights(matching(scope.state, scope.repositories[0], scope.job, diagnosis.failures))
     parts = [marked("\n".join(lines), EVIDENCE)]
     if reading:
         where = f"\nLine {reading.line}: {clip(reading.quote)}" if reading.supported else ""
         tests = "".join(f"\nFailed: {clip(name, 100)}" for name in reading.failed_tests[:3])
         said = f"{reading.category}: {clip(reading.summary)}{where}{tests}"
         parts += ["A small model read the log so:", marked(said, "reading")]
-    if excerpt and diagnosis.excerpt:
-        parts += _excerpt(scope, diagnosis)
+    if diagnosis.excerpt:
+        left = room - sum(map(tokens, parts)) - _WRAPPING
+        parts += _excerpt(scope, diagnosis, min(max(left, _SMALLEST_EXCERPT), _LARGEST_EXCERPT))
     return "\n".join(parts)
 
 
@@ -50,7 +58,7 @@ def end_of_step(scope: Scope) -> str:
     return f"{size}\n{marked(chr(10).join(reversed(shown)), 'excerpt')}"
 
 
-def overview(scope: Scope) -> str:
+def overview(scope: Scope, question: str) -> str:
     now = datetime.now(UTC)
     today = f"It is now {now:%A} {when(now)} UTC."
     if not scope.has_history:
@@ -70,7 +78,13 @@ def overview(scope: Scope) -> str:
     for kind in kinds if len(spans) == 1 else ():
         del kind["repo"]
     lines = within([*table("Stored", spans, 8), *table("Kinds of job, by time spent", kinds, 15)], _OVERVIEW)
+    if scope.state:
+        lines += _insights(search(scope.state, scope.repositories, question, 3))
     return f"{today}\n{marked(chr(10).join(lines) or 'No job is stored.', EVIDENCE)}"
+
+
+def _insights(known: list[Insight]) -> list[str]:
+    return within(section("Insights that match", [summary(each) for each in known], 3), _INSIGHTS)
 
 
 def _facts(scope: Scope, diagnosis: Diagnosis) -> Iterator[str]:
@@ -127,7 +141,7 @@ def _with_lead_in(scope: Scope, diagnosis: Diagnosis) -> tuple[Line, ...]:
     return lines
 
 
-def _excerpt(scope: Scope, diagnosis: Diagnosis) -> list[str]:
+def _excerpt(scope: Scope, diagnosis: Diagnosis, room: int) -> list[str]:
     """Where not all of it fits, the lines nearest to the headline stay."""
     lines, headline = _with_lead_in(scope, diagnosis), diagnosis.headline
     centre = next((at for at, line in enumerate(lines) if line == headline), 0)
@@ -136,7 +150,7 @@ def _excerpt(scope: Scope, diagnosis: Diagnosis) -> list[str]:
         numbered(each.number, clip(each.text), new) if each.number else clip(each.text) for each in lines
     ]
     nearest = sorted(range(len(lines)), key=lambda at: abs(at - centre))
-    kept = sorted(nearest[: len(within((texts[at] for at in nearest), _EXCERPT))])
+    kept = sorted(nearest[: len(within((texts[at] for at in nearest), room))])
     is_log = any(line.number for line in lines)
     title = (
         f"Excerpt of the log; read_log has the lines between. {NEW * bool(new)}"

@@ -57,8 +57,10 @@ def _result(context: Context, citation: Citation) -> Citation:
     if not given:
         raise RegreenError(f"No call returned a result with the id {citation.ref or '(none)'}.")
     for text, call in given:
-        if _says(text, citation.quote):
-            source = _asked(call, citation.quote) if call else "regreen's evidence"
+        # A helper's quotes come under a line that says where it found them.
+        found_in, _, body = text.partition("\n") if call and call.name == "delegate" else ("", "", text)
+        if _says(body, citation.quote):
+            source = found_in or (_asked(call, citation.quote) if call else "regreen's evidence")
             return citation.model_copy(update={"source": source, "line": 0, "file": ""})
     raise RegreenError(f"The quote is not in the result {citation.ref}.")
 

@@ -4,6 +4,7 @@ from regreen.agent.tools.comparing import compare_with_green, dependency_changes
 from regreen.agent.tools.querying import first_seen, sql, test_history
 from regreen.agent.tools.reading_code import commits, diff, pull_request, read_file
 from regreen.agent.tools.reading_logs import read_log, search_log
+from regreen.agent.tools.remembering import add_note, insights, propose_merge
 
 READING = (
     sql,
@@ -18,5 +19,6 @@ READING = (
     diff,
     read_file,
     pull_request,
+    insights,
 )
-WRITING = ()
+WRITING = (add_note, propose_merge)

@@ -13,7 +13,7 @@ from regreen.records.history import Job
 ROOM = 10_000
 """Characters. A tool that stops here can say where to go on, which the size guard cannot."""
 WIDTH = 300
-_PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,4}| ?[A-Z]{1,2}|\d{1,2}| {2,16}| ?\S")
+_PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,4}| ?[A-Z]{1,2}|\d| {2,16}| ?\S")
 
 
 def clip(text: str, width: int = WIDTH) -> str:
@@ -33,7 +33,7 @@ def fitting(lines: Iterable[str], room: int = ROOM, size: Callable[[str], int] =
 
 
 def tokens(text: str) -> int:
-    """More than tokenizers count, on hashes and on other scripts too, where a rule by length is far out."""
+    """A high estimate. A rule by length would be far too low for hashes, numbers and other scripts."""
     return len(_PIECE.findall(text.encode(errors="replace")))
 
 
