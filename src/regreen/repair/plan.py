@@ -18,10 +18,20 @@ class Command(Value):
     script: str
     shown: str
     """As its author wrote it: `script` may wrap that in what its CI system would provide."""
+    prelude: str = ""
+    """Shell lines that come first, and only set variables."""
     directory: str = "."
     env: dict[str, str] = {}
     optional: bool = False
     """Set-up goes on when it fails, and says so."""
+
+
+class Trust(Value):
+    """Whose code it is, which decides the cached set-ups that it may use."""
+
+    repository: str
+    branch: str | None
+    """None only for a commit of the default branch."""
 
 
 class Plan(Value):

@@ -49,7 +49,8 @@ _RULES = (
     (
         Purpose.TEST,
         r"(?:py\.?test|unittest|jest|vitest|mocha|rspec|phpunit|ctest|tox|nox|coverage)\b|node .*--test"
-        rf"|(?:go|cargo|dotnet|playwright|mix|rails|python[\d.]* manage\.py) (?:test|nextest)\b|{_RUNNERS}\btests?\b",
+        rf"|(?:go|cargo|dotnet|playwright|mix|rails|python[\d.]* manage\.py) (?:test|nextest)\b"
+        rf"|{_RUNNERS}\btests?\b",
     ),
     (
         Purpose.SERVICE,
@@ -84,7 +85,7 @@ def purposes(calls: list[Call]) -> set[Purpose]:
     return {purpose_of(call) for call in calls if not call.is_wrapper} - {Purpose.CHATTER}
 
 
-def warm_ups(calls: list[Call], env: dict[str, str]) -> list[Command]:
+def warm_ups(calls: list[Call], check: Command) -> list[Command]:
     """Set-up that fetches what a check would otherwise fetch as it runs."""
     found: dict[tuple[str, str], Command] = {}
     for call in calls:
@@ -93,6 +94,6 @@ def warm_ups(calls: list[Call], env: dict[str, str]) -> list[Command]:
         script = next((match.expand(form) for match, form in matches if match), None)
         script = text if purpose_of(call) is Purpose.INSTALL else script
         if script and "$" not in script:
-            command = Command(script=script, shown=script, directory=call.directory, env=env, optional=True)
-            found.setdefault((script, call.directory), command)
+            changes = {"script": script, "shown": script, "directory": call.directory, "optional": True}
+            found.setdefault((script, call.directory), check.model_copy(update=changes))
     return list(found.values())

@@ -1,9 +1,16 @@
 """What a repair is given, and every way in which it can end. All of it survives a trip through JSON."""
 
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from regreen.records.failures import Category, Diagnosis
 from regreen.repair.plan import Value
+
+if TYPE_CHECKING:
+    from regreen.weakening import Weakening
+
+MODEL = "model"
 
 
 class Outcome(StrEnum):
@@ -29,6 +36,7 @@ class Expected(Value):
     signatures: tuple[str, ...] = ()
     """Without the generic ones."""
     tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
     excerpt: str = ""
     flaky: bool = False
 
@@ -40,6 +48,7 @@ class Expected(Value):
             headline=diagnosis.headline.text if diagnosis.headline else "",
             signatures=tuple(dict.fromkeys(specific)),
             tests=tuple(diagnosis.failed_tests),
+            files=tuple(dict.fromkeys(each.file for each in diagnosis.failures if each.file)),
             excerpt="\n".join(line.text for line in diagnosis.excerpt),
             flaky=flaky,
         )
@@ -55,9 +64,13 @@ class Objection(Value):
     """A weakening, or another change that no fix may make."""
 
     path: str
-    line: int | None
+    line: int
     kind: str
     reason: str
+
+    @classmethod
+    def of(cls, found: "Weakening") -> "Objection":
+        return cls(path=found.path, line=found.line, kind=found.kind.value, reason=found.reason)
 
 
 class Runs(Value):
@@ -68,6 +81,8 @@ class Runs(Value):
     tests: int | None = None
     """How many ran, where the output tells."""
     failure: Expected | None = None
+    stress: str | None = None
+    """What made a flaky test fail."""
 
 
 class Proof(Value):
@@ -87,7 +102,8 @@ class Proof(Value):
         said = []
         if self.before and self.before.failures:
             times = f" in {self.before.failures} of {self.before.runs} runs" * (self.before.runs > 1)
-            said.append(f"The check fails without the patch{times}.")
+            stress = f", {self.before.stress}" if self.before.stress else ""
+            said.append(f"The check fails without the patch{times}{stress}.")
         if self.after and not self.after.failures:
             times = f", {self.after.runs} times in a row" * (self.after.runs > 1)
             said.append(f"It passes with the patch, in a fresh sandbox{times}.")
@@ -115,3 +131,40 @@ class Result(Value):
     offer_quarantine: bool = False
     cost_usd: float = 0
     investigation: str | None = None
+
+    def after(self, proof: Proof, patch: str, files: Sequence[str], fixed_by: Sequence[str]) -> "Result":
+        """How things stand once this patch has been put to the proof."""
+        if not proof.ok:
+            outcome = Outcome.REFUSED if proof.objections else Outcome.NOT_FIXED
+            said = "The patch was refused." if proof.objections else proof.problems[0]
+            return self.model_copy(update={"outcome": outcome, "summary": said, "proof": proof})
+        by = " and ".join("a model" if each == MODEL else each for each in fixed_by)
+        is_proved = proof.after is not None
+        return self.model_copy(
+            update={
+                "outcome": Outcome.FIXED if is_proved else Outcome.UNPROVED,
+                "summary": f"Fixed by {by}, and proved." if is_proved else f"Not proved. {self.summary}",
+                "proof": proof,
+                "patch": patch,
+                # A name that is not UTF-8 cannot go into JSON as it is.
+                "files": tuple(each.encode(errors="replace").decode() for each in files),
+                "fixed_by": tuple(fixed_by),
+            }
+        )
+
+
+class Start(Value):
+    """What is known before any model is asked."""
+
+    result: Result
+    is_open: bool = True
+    """Whether a model might do better."""
+    before: Runs | None = None
+    """None when the failure was not reproduced."""
+    failed_setup: tuple[str, ...] = ()
+    noise: tuple[str, ...] = ()
+    """Files that the check itself rewrites."""
+    patch: str = ""
+    """What the project's own tools made."""
+    tools: tuple[str, ...] = ()
+    tools_pass: bool = False

@@ -1,4 +1,4 @@
-"""What a command line really runs, as far as Makefiles, package scripts and shell scripts tell. Nothing runs."""
+"""What a command line runs, as far as reading Makefiles, package scripts and shell scripts can tell."""
 
 import json
 import posixpath

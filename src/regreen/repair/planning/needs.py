@@ -1,5 +1,7 @@
 """Which of a job's steps and services its failed check needs, in any CI system."""
 
+import re
+
 from regreen.repair.plan import Command
 from regreen.repair.purposes import Purpose, purposes
 from regreen.repair.unfolding import Reader, unfold
@@ -9,13 +11,16 @@ class Needs:
     def __init__(self, check: Command, read: Reader) -> None:
         self._read = read
         self.services = not self._purposes(check) <= {Purpose.STATIC, Purpose.INSTALL}
+        self._idle = {Purpose.TEST, Purpose.PUBLISH}
+        self._idle |= set() if self.services else {Purpose.SERVICE}
+        # Such a check looks at what a formatter has just changed.
+        self._idle |= set() if re.search(r"\bgit (?:diff|status)", check.shown) else {Purpose.STATIC}
 
     def step(self, earlier: Command) -> bool:
         """When in doubt, it is kept."""
-        idle = {Purpose.STATIC, Purpose.TEST, Purpose.PUBLISH, *([] if self.services else [Purpose.SERVICE])}
         found = self._purposes(earlier)
         # `echo` may well write a file.
-        return not found <= idle if found else ">" in earlier.shown or "tee" in earlier.shown
+        return not found <= self._idle if found else ">" in earlier.shown or "tee" in earlier.shown
 
     def _purposes(self, command: Command) -> set[Purpose]:
         return purposes(unfold(command.shown, command.directory, self._read))

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from regreen.logs.redact import redact
@@ -122,5 +123,5 @@ def _services(job: dict[str, Any], scope: Scope) -> Iterator[Service]:
                 image=image,
                 env={key: as_text(value) for key, value in mapping(service, "env").items()},
                 ports={int(each[0]): int(each[-1]) for each in numbers if each},
-                health_command=dict(zip(options, options[1:], strict=False)).get("--health-cmd"),
+                health_command=dict(pairwise(options)).get("--health-cmd"),
             )

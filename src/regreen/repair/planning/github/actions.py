@@ -41,7 +41,8 @@ def _toolchain(title: str, wanted: str, candidates: str, ask: str) -> str:
     wanted = ".".join(wanted.split(".")[:2]) if re.fullmatch(r"[\d.]+", wanted) else ""
     return f"""found= have=
 for each in {candidates}; do
-  each=$(command -v "$each") && version=$("$each" {ask} 2>&1 | grep -Eo '[0-9]+(\\.[0-9]+)+' | head -n 1) || continue
+  each=$(command -v "$each") && said=$("$each" {ask} 2>&1) || continue
+  version=$(echo "$said" | grep -Eo '[0-9]+(\\.[0-9]+)+' | head -n 1)
   [ -n "$version" ] || continue
   case $version. in {wanted and wanted + "."}*) found=$each have=; break;; esac
   [ -n "$found" ] || found=$each have=$version
@@ -69,7 +70,10 @@ echo "$HOME/.regreen/python/bin" >>"$GITHUB_PATH"
 
 
 def _cached(folder: str, program: str) -> str:
-    return f"/opt/hostedtoolcache/{folder}/*/*/bin/{program}"
+    """Where version managers and GitHub's own images keep other versions."""
+    return (
+        f'/opt/hostedtoolcache/{folder}/*/*/bin/{program} "${{PYENV_ROOT:-/none}}"/versions/*/bin/{program}'
+    )
 
 
 def _on_path(title: str, program: str, ask: str, image: str) -> Callable[[Use], StandIn]:

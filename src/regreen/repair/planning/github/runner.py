@@ -33,7 +33,7 @@ pairs() {
 }
 assign() { case $1 in ''|[0-9]*|*[!A-Za-z0-9_]*) ;; *) export "$1=$2";; esac; }
 pick() { if [ "$1" = "$wanted" ]; then picked=$2; fi; }
-output() { wanted=$2 picked=; if [ -f "$R/output.$1" ]; then pairs "$R/output.$1" pick; fi; printf %s "$picked"; }
+output() { wanted=$2 picked=; touch "$R/output.$1"; pairs "$R/output.$1" pick; printf %s "$picked"; }
 """
 _LOAD = """pairs "$GITHUB_ENV" assign
 PATH="$R/bin:$HOME/.local/bin:$PATH"
@@ -79,31 +79,21 @@ def readable(text: str) -> str:
     return re.sub("\0[^\0]*\0", "$VALUE", text)
 
 
-def step_script(
-    script: str,
-    *,
-    key: str,
-    shell: str = "",
-    directory: str = ".",
-    conditions: tuple[str, ...] = (),
-    job_env: Mapping[str, str],
-    step_env: Mapping[str, str],
-) -> str:
+def prelude(key: str, job_env: Mapping[str, str], step_env: Mapping[str, str]) -> str:
     """`GITHUB_ENV` outranks the job's variables, and the step's own outrank both."""
 
     def assigned(env: Mapping[str, str]) -> str:
         return "".join(f"assign {shlex.quote(name)} {word(value)}\n" for name, value in env.items())
 
-    return "".join(
-        (
-            _PRELUDE,
-            assigned(job_env),
-            _LOAD,
-            f'export GITHUB_OUTPUT="$R/output."{shlex.quote(key)}\n',
-            assigned(step_env),
-            *(f"{test_of(condition)} || exit 0\n" for condition in conditions),
-            f'printf %s {word(script)} >"$R/temp/step"\n',
-            f"cd {WORK}; cd {word(directory)}\n",
-            "exec " + _SHELLS.get(shell, shell).replace("{0}", '"$R/temp/step"'),
-        )
+    output = f'export GITHUB_OUTPUT="$R/output."{shlex.quote(key)}\n'
+    return _PRELUDE + assigned(job_env) + _LOAD + output + assigned(step_env)
+
+
+def step_script(script: str, shell: str, directory: str, conditions: tuple[str, ...]) -> str:
+    lines = (
+        *(f"{test_of(condition)} || exit 0" for condition in conditions),
+        f'printf %s {word(script)} >"$R/temp/step"',
+        f"cd {WORK}; cd {word(directory)}",
+        _SHELLS.get(shell, shell).replace("{0}", '"$R/temp/step"'),
     )
+    return "\n".join(lines)

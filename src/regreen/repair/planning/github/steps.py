@@ -106,23 +106,12 @@ def pieces_of(
 
 
 def _command(script: str, frame: Frame, shell: str, directory: str, shown: str | None = None) -> Command:
-    wrapped = runner.step_script(
-        script,
-        key=".".join(frame.keys),
-        shell=shell,
-        directory=directory,
-        conditions=frame.conditions,
-        job_env=frame.job_env,
-        step_env=frame.outer_env,
-    )
-    # The script goes there by itself: this tells readers of `shown` where it is.
     inside = posixpath.relpath(posixpath.join(WORK, directory), WORK)
-    inside = "." if runner.is_late(inside) or inside.startswith("..") else inside
-    known = {
-        name: value for name, value in (frame.job_env | frame.outer_env).items() if not runner.is_late(value)
-    }
     return Command(
-        script=wrapped, shown=shown or runner.readable(script).strip(), directory=inside, env=known
+        script=runner.step_script(script, shell, directory, frame.conditions),
+        shown=shown or runner.readable(script).strip(),
+        prelude=runner.prelude(".".join(frame.keys), frame.job_env, frame.outer_env),
+        directory="." if runner.is_late(inside) or inside.startswith("..") else inside,
     )
 
 

@@ -1,0 +1,72 @@
+"""What no patch of regreen's may hold, even an honest one."""
+
+import re
+from collections.abc import Iterator
+
+from regreen.agentfiles.form import Permissions
+from regreen.logs.redact import MARKER, redact
+from regreen.repair.neutering import Review
+from regreen.repair.results import Objection
+
+_CI_CONFIGURATION = re.compile(
+    r"(?i)(?:\.github/(?:workflows|actions)|\.circleci|\.buildkite|\.gitlab/ci)/|(?:.*/)?Jenkinsfile$"
+    r"|(?:\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|(?:.*/)?action)\.ya?ml$"
+)
+_GOVERNING = re.compile(r"(?i)\.regreen(?:/|$)|(?:.*/)?(?:AGENTS\.md|CLAUDE\.md|CODEOWNERS|\.gitmodules)$")
+_GENERATED = re.compile(
+    r"(?:^|/)(?:__pycache__|node_modules|\.(?:\w+_cache|cache|venv|tox|nox|hypothesis)|[^/]+\.egg-info)/"
+    r"|\.(?:pyc|o|so|class|tsbuildinfo)$|(?:^|/)\.(?:coverage|eslintcache)$"
+)
+_LONG_WORD = re.compile(r"[\w+/-]{16,}")
+
+
+def is_agent_file(path: str) -> bool:
+    """Also the other files that say what agents may do, or who reviews their work."""
+    return _GOVERNING.match(path) is not None
+
+
+def is_ci_configuration(path: str) -> bool:
+    return _CI_CONFIGURATION.match(path) is not None
+
+
+def why_off_limits(path: str, permissions: Permissions, *, is_new: bool) -> str | None:
+    if is_agent_file(path) or ".git" in path.lower().split("/"):
+        return "A fix may never change this file."
+    if is_ci_configuration(path) and not permissions.ci_configuration:
+        return "This agent may not change CI configuration."
+    return "Caches and build output do not belong in a patch." if is_new and _GENERATED.search(path) else None
+
+
+def trespasses(review: Review, permissions: Permissions) -> Iterator[Objection]:
+    for file in review.files:
+        for path in {file.old_path or file.path, file.path}:
+            if reason := why_off_limits(path, permissions, is_new=path not in review.workspace.modes):
+                yield Objection(path=path, line=1, kind="off_limits", reason=reason)
+        has_failed = any(f"/{file.old_path}".endswith(f"/{each}") for each in review.failure.files)
+        if has_failed and _is_taken_away(review, file.old_path or "", file.new_path):
+            yield Objection(path=file.path, line=1, kind="off_limits", reason="Mend the file that fails.")
+        added = [line for hunk in file.hunks for line in hunk.lines if line.sign == "+"]
+        old = (review.workspace.read(file.old_path) or b"" if file.old_path else b"").decode(errors="replace")
+        for line, safe in zip(
+            added, redact("\n".join(each.text for each in added)).split("\n"), strict=False
+        ):
+            if reason := _why_unsafe(line.text, safe, old):
+                yield Objection(path=file.path, line=line.new, kind="off_limits", reason=reason)
+                break
+
+
+def _is_taken_away(review: Review, old: str, new: str | None) -> bool:
+    if new is None or old.rpartition(".")[2] != new.rpartition(".")[2]:
+        return True
+    lengths = (review.workspace.read(old), review.workspace.read(new, review.tree))
+    before, after = (len((each or b"").strip().splitlines()) for each in lengths)
+    return before > 5 and not after
+
+
+def _why_unsafe(line: str, redacted: str, old: str) -> str | None:
+    if "\0" in line:
+        return "A patch may not hold binary data."
+    if MARKER.decode() in line and MARKER.decode() not in old:
+        return "This would put the marker for a hidden secret in the secret's place."
+    hidden = (word for word in _LONG_WORD.findall(line) if word not in redacted and re.search(r"\d", word))
+    return "This line holds a secret." if any(word not in old for word in hidden) else None
