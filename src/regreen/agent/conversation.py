@@ -57,6 +57,7 @@ class Conversation:
         self.halvings = 0
         self.level = 0
         self._is_changed = False
+        self._unsent: list[str] = []
         self._first = investigation.record.once(f"{name}/prompt", lambda: self._open(assignment, past)).data
         self._take(self._first)
         self.economise(thrift_at(self._first["used"]))
@@ -154,7 +155,7 @@ class Conversation:
     def _take(self, prompt: dict[str, Any]) -> None:
         self._prompt = prompt
         self._messages = [user_message(prompt["opening"])]
-        self._unsent: list[str] = []
+        self._unsent = []
 
     def _follow_change(self) -> None:
         """A replay goes on with another model or prompt from where its record ends."""

@@ -1,7 +1,7 @@
 """Call the model, run its tools, and repeat until a conclusion or another ending."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -114,4 +114,4 @@ def _refused(guard: str, why: str) -> ToolResult:
 
 
 def _result(value: dict[str, Any]) -> ToolResult:
-    return ToolResult(**value | {"decisions": tuple(Decision(**each) for each in value["decisions"])})
+    return replace(ToolResult(**value), decisions=tuple(Decision(**each) for each in value["decisions"]))

@@ -2,64 +2,18 @@
 
 import hashlib
 import json
-import zlib
-from collections import deque
 from datetime import timedelta
-from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from regreen.agent.lone_log import LoneLog
 from regreen.agent.record import redacted
 from regreen.agentfiles.form import Agent
-from regreen.logs.layout import Layout
-from regreen.logs.log import Log
-from regreen.records.failures import Diagnosis, Step
+from regreen.records.failures import Diagnosis
 from regreen.records.history import Job
 from regreen.records.investigations import Outcome, Summary, Trigger
 
-_LINES_BEFORE, _LINES_AFTER = 180_000, 20_000
-_MOST_BYTES = 32 << 20
-_BLOCK_LINES = 1000
 _STILL_THE_SAME = timedelta(days=14)
-
-
-class LoneLog(BaseModel):
-    """The redacted text of a log that no history holds."""
-
-    model_config = ConfigDict(frozen=True)
-
-    first_line: int = 1
-    steps: tuple[Step, ...] = ()
-    text: str
-
-    @classmethod
-    def of(cls, log: Log, around: int | None = None) -> Self:
-        """Of a huge one, the part that leads up to this line."""
-        end = min(log.last_line, (around or log.last_line) + _LINES_AFTER)
-        runs: deque[tuple[int, bytes]] = deque()
-        size = 0
-        for run in log.texts(range(max(log.first_line, end + 1 - _LINES_BEFORE - _LINES_AFTER), end + 1)):
-            runs.append(run)
-            size += len(run[1])
-            while size > _MOST_BYTES:
-                size -= len(runs.popleft()[1])
-        text = b"".join(text for _, text in runs).decode()
-        return cls(first_line=runs[0][0] if runs else 1, steps=log.steps, text=text)
-
-    @classmethod
-    def unpacked(cls, packed: bytes) -> Self:
-        return cls.model_validate_json(zlib.decompress(packed))
-
-    def packed(self) -> bytes:
-        return zlib.compress(self.model_dump_json().encode(), 3)
-
-    def opened(self, name: str) -> Log:
-        log = Log(name, self.first_line)
-        lines = self.text.removesuffix("\n").split("\n")
-        for start in range(0, len(lines), _BLOCK_LINES):
-            log.append("\n".join([*lines[start : start + _BLOCK_LINES], ""]).encode())
-        log.layout = Layout(steps=self.steps)
-        return log
 
 
 class Subject(BaseModel):

@@ -1,7 +1,7 @@
 """Who does what: the small tier reads what our readers could not, and the top tier leads and delegates."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from regreen.agent import briefing, wording
 from regreen.agent.answers import Answer, Citation, Claim, Reading
@@ -9,29 +9,17 @@ from regreen.agent.guards.marking import marked
 from regreen.agent.investigation import Investigation
 from regreen.agent.loop import work
 from regreen.agent.subjects import Subject
-from regreen.agent.tooling import Assignment
 from regreen.agent.tools.scope import Scope
 from regreen.records.investigations import Ending
 
 
-def investigate(
-    investigation: Investigation,
-    subject: Subject,
-    scope: Scope,
-    adapt: Callable[[Assignment], Assignment] = lambda assignment: assignment,
-) -> Ending:
-    def helper(task: str) -> Assignment:
-        return adapt(briefing.for_task(scope, task))
-
+def investigate(investigation: Investigation, subject: Subject, scope: Scope) -> Ending:
+    helper = partial(briefing.for_task, scope)
     if subject.question:
-        lead = adapt(briefing.for_question(scope, subject.question))
-        return work(investigation, "answer", lead, helper=helper)
-    reading = None
-    if briefing.needs_reading(scope) and (
-        read := work(investigation, "read", adapt(briefing.for_reading(scope))).conclusion
-    ):
-        reading = Reading.model_validate(read)
-    lead = adapt(briefing.for_failure(scope, reading))
+        return work(investigation, "answer", briefing.for_question(scope, subject.question), helper=helper)
+    read = work(investigation, "read", briefing.for_reading(scope)) if briefing.needs_reading(scope) else None
+    reading = Reading.model_validate(read.conclusion) if read and read.conclusion else None
+    lead = briefing.for_failure(scope, reading)
     if subject.corrections:
         said = marked("\n".join(subject.corrections), "feedback")
         lead = replace(lead, opening=f"{lead.opening}\n\n{wording.VOTED_DOWN}\n{said}")

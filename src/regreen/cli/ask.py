@@ -8,10 +8,9 @@ from regreen.cli.budget import Budget
 from regreen.cli.output import console, print_json
 from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen
 from regreen.errors import RegreenError
-from regreen.records.investigations import Outcome
+from regreen.records.investigations import NO_SERVICE
 
 _LONGEST_QUESTION = 4000
-_NO_SERVICE = (Outcome.UNAVAILABLE, Outcome.REJECTED, Outcome.RATE_LIMITED)
 
 
 def ask(
@@ -45,5 +44,5 @@ def ask(
         print_json({"schema": 1, "question": question, "answer": answer, "investigation": report.as_json()})
     else:
         print_report(console(), report, "Answer")
-    if report.ending.outcome in _NO_SERVICE:
+    if report.ending.outcome in NO_SERVICE:
         raise RegreenError(f"No model could answer. {report.ending.reason}")

@@ -12,7 +12,7 @@ from rich.live import Live
 from regreen.agent.tools.checkout import Checkout
 from regreen.agent.tools.scope import Scope
 from regreen.agentfiles.finding import CURSOR, CheckoutFiles, HostFiles, Occasion, agents_for
-from regreen.agentfiles.sources import Files
+from regreen.agentfiles.form import Agent
 from regreen.cli.output import console, plain, warn
 from regreen.cli.stores import counted
 from regreen.errors import RegreenError
@@ -69,18 +69,21 @@ class Reach(ExitStack):
     ) -> Scope:
         """With the agent that applies."""
         code = host or self.code(repositories)
-        files: Files | None = (
-            CheckoutFiles(code.root) if isinstance(code, Checkout) else code and HostFiles(code)
-        )
+        files = CheckoutFiles(code.root) if isinstance(code, Checkout) else HostFiles(code) if code else None
         remember = partial(self.state.update_cursor, repositories[0], CURSOR) if repositories else None
         found = agents_for(files, occasion, remember)
         for warning in found.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
                 warn(warning)
-        history = self.history if repositories else None
+        return self.scope_for(found.first, repositories, code)
+
+    def scope_for(
+        self, agent: Agent, repositories: list[Repository], code: CodeHost | Checkout | None = None
+    ) -> Scope:
+        history, code = self.history if repositories else None, code or self.code(repositories)
         return Scope(
-            agent=found.first, repositories=tuple(repositories), history=history, state=self.state, code=code
+            agent=agent, repositories=tuple(repositories), history=history, state=self.state, code=code
         )
 
     @contextmanager

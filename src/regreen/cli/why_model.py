@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from regreen.agent.lone_log import LoneLog
 from regreen.cli.output import warn
 from regreen.errors import RegreenError
 from regreen.explain.files import Explanation
@@ -17,7 +18,6 @@ from regreen.verdicts.lone import judge_alone
 
 if TYPE_CHECKING:
     from regreen.agent.reporting import Report
-    from regreen.agent.subjects import LoneLog
     from regreen.cli.asking import Reach
     from regreen.providers.protocol import Target
 
@@ -39,9 +39,7 @@ class Investigator(ExitStack):
         """A pipe cannot be read again. Of logs that rank alike, only the first can be asked about."""
         rank = (job.is_convincing, log.layout.ending, log.layout.cut_short)
         if is_unexplained(job) and rank not in self._logs:
-            from regreen.agent.subjects import LoneLog
-
-            self._logs[rank] = job, LoneLog.of(log, job.headline and job.headline.number)
+            self._logs[rank] = job, LoneLog.of(log, job.headline.number if job.headline else None)
 
     def as_json(
         self, title: str, explanation: Explanation, place: "Target | str | None"
@@ -86,7 +84,7 @@ class Investigator(ExitStack):
 
         return self.enter_context(Reach())
 
-    def _alone(self, title: str, job: Diagnosis, log: "LoneLog | None") -> "Report":
+    def _alone(self, title: str, job: Diagnosis, log: LoneLog | None) -> "Report":
         from regreen.agent.subjects import Subject, likeness
         from regreen.agentfiles.finding import Occasion
 

@@ -1,6 +1,6 @@
 """An investigation as its audit record keeps it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -22,6 +22,10 @@ class Outcome(StrEnum):
     LOOPED = "looped"
 
 
+NO_SERVICE = (Outcome.UNAVAILABLE, Outcome.REJECTED, Outcome.RATE_LIMITED)
+"""These say nothing of what a model can do."""
+
+
 @dataclass(frozen=True, slots=True)
 class Ending:
     outcome: Outcome
@@ -38,8 +42,8 @@ class Ending:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Ending":
-        tuples = {name: tuple(value[name]) for name in ("done", "findings")}
-        return cls(**value | tuples | {"outcome": Outcome(value["outcome"])})
+        tuples: dict[str, Any] = {name: tuple(value[name]) for name in ("done", "findings")}
+        return replace(cls(**value | tuples), outcome=Outcome(value["outcome"]))
 
 
 @dataclass(frozen=True, slots=True)

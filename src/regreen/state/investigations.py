@@ -35,7 +35,7 @@ class Investigations:
         key: str,
         trigger: Trigger,
         agent: str,
-        repositories: Sequence[Repository],
+        repositories: Collection[Repository],
         *,
         id: str | None = None,
         log: bytes | None = None,

@@ -1,11 +1,13 @@
 """An investigation as a durable workflow, and the lock under which those who ask the same share one."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from regreen.agent.lone_log import LoneLog
 from regreen.agent.reporting import Report, report_on
-from regreen.agent.subjects import LoneLog, Subject
+from regreen.agent.subjects import Subject
 from regreen.agent.tools.scope import Scope
 from regreen.records.investigations import Entry, Summary
 from regreen.settings import Settings
@@ -50,9 +52,12 @@ class Desk:
             self.listener.begun(id, any(each.id == id for each in earlier))
             return self.carry_out(id, scope, f"investigation-{key}")
 
-    def carry_out(self, id: str, scope: Scope, lock: str, change: dict[str, str] | None = None) -> Report:
-        """For the holder of `lock`."""
+    def carry_out(
+        self, id: str, scope: Scope, lock: str | None = None, change: dict[str, str] | None = None
+    ) -> Report:
+        """Durably for the holder of a lock. A replay or an evaluation has none, as nothing resumes it."""
         from regreen.agent.investigation import begin
+        from regreen.agent.steps import PlainSteps
         from regreen.agent.team import investigate
         from regreen.workflows.durably import durably
         from regreen.workflows.steps import DurableSteps
@@ -60,17 +65,19 @@ class Desk:
         store = Investigations(self.state)
         # As it was stored: an interrupted one may have begun with another job that failed alike.
         subject = Subject.model_validate(store.get(id).trigger.subject)
-        investigation = begin(self.state, DurableSteps(), id, scope.agent, self.budget)
+        investigation = begin(
+            self.state, DurableSteps() if lock else PlainSteps(), id, scope.agent, self.budget
+        )
         investigation.change = change or {}
         investigation.record.listener, investigation.on_pause = self.listener.stepped, self.listener.paused
-        with ExitStack() as stack:
-            packed = store.log(id)
-            log = stack.enter_context(LoneLog.unpacked(packed).opened("log")) if packed else None
+        packed = store.log(id)
+        with LoneLog.unpacked(packed).opened() if packed else nullcontext() as log:
             scope = replace(scope, job=subject.job, diagnosis=subject.diagnosis, log=log)
-            if scope.history:
-                stack.enter_context(scope.history.staying_open())
-            stack.callback(investigation.interrupted.set)
-            ending = durably(self.settings, lock, id, lambda: investigate(investigation, subject, scope))
+            body = partial(investigate, investigation, subject, scope)
+            try:
+                ending = durably(self.settings, lock, id, body) if lock else body()
+            finally:
+                investigation.interrupted.set()
         investigation.close(ending)
         return report_on(self.state, id)
 

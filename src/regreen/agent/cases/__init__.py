@@ -1,0 +1,1 @@
+"""Frozen investigations with known answers, and how a version scores on them."""

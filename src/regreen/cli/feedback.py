@@ -1,0 +1,113 @@
+"""`regreen feedback`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regreen.cli.output import console, plain
+from regreen.cli.stores import counted
+from regreen.errors import RegreenError
+from regreen.records.failures import VerdictKind
+from regreen.records.investigations import Feedback
+
+if TYPE_CHECKING:
+    from regreen.agent.cases.form import Case
+    from regreen.cli.asking import Reach
+
+_LONGEST = 4000
+
+
+class Vote(StrEnum):
+    UP = "up"
+    DOWN = "down"
+
+
+def feedback(
+    id: Annotated[str, typer.Argument(metavar="ID", help="As `regreen trace` lists it.")],
+    vote: Annotated[Vote | None, typer.Argument(metavar="[up|down]", case_sensitive=False)] = None,
+    correction: Annotated[
+        list[str] | None, typer.Argument(metavar="[CORRECTION]", help="The real cause.")
+    ] = None,
+    whose: Annotated[VerdictKind | None, typer.Option(help="Whose problem it really was.")] = None,
+    mention: Annotated[
+        list[str] | None, typer.Option(metavar="WORDS", help="What a right answer must say. May be repeated.")
+    ] = None,
+    case: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Freeze it with its data, for `regreen eval`.")
+    ] = None,
+) -> None:
+    """Say whether an investigation was right. One that is voted down is not offered again."""
+    from regreen.agent.guards.marking import harmless
+    from regreen.cli.asking import Reach
+    from regreen.state.investigations import Investigations
+
+    words, mentions = " ".join(correction or ()).strip(), [each.strip() for each in mention or ()]
+    if vote is None and (case is None or whose or mentions):
+        raise RegreenError('Say up or down, as in: regreen feedback ID down "the real cause"')
+    if len(words) + sum(map(len, mentions)) > _LONGEST or not all(mentions):
+        raise RegreenError(f"A correction may have {_LONGEST:,} characters, and --mention needs a word.")
+    screen = console()
+    with Reach() as reach:
+        store = Investigations(reach.state)
+        summary = store.get(id)
+        if summary.ending is None:
+            raise RegreenError(f"The investigation {summary.id} has not ended.")
+        if vote:
+            given = Feedback(vote is Vote.UP, harmless(words), whose, tuple(map(harmless, mentions)))
+            store.give_feedback(summary.id, given)
+            after = "" if given.is_right else " The same failure will be investigated afresh."
+            screen.print(plain(f"Voted {vote}.{after}"), soft_wrap=True)
+        if case:
+            frozen = _freeze(reach, summary.id, case)
+            jobs = sum(len(each.jobs) for each in frozen.repositories)
+            what = counted(jobs, "job") if jobs else "its log"
+            screen.print(
+                plain(f"Wrote {case}, with {what}. It is redacted, but read it before you share it.")
+            )
+
+
+def _freeze(reach: "Reach", id: str, path: Path) -> "Case":
+    from dataclasses import replace
+
+    from regreen.agent.audit.replaying import subject_of
+    from regreen.agent.cases.form import Baseline, Case, write_case
+    from regreen.agent.cases.freezing import freeze_code, freeze_history
+    from regreen.agent.cases.scoring import expectation, shortcomings
+    from regreen.agent.lone_log import LoneLog
+    from regreen.agent.reporting import report_on
+    from regreen.agentfiles.form import Agent
+    from regreen.records.models import DOLLAR
+    from regreen.state.investigations import Investigations
+
+    if path.exists():
+        raise RegreenError(f"{path} exists. Name a new file.")
+    store, report = Investigations(reach.state), report_on(reach.state, id)
+    summary, entries = report.summary, store.entries(id)
+    if (said := summary.feedback) is None:
+        raise RegreenError(f"A case needs a vote: regreen feedback {id} up|down --case {path}")
+    subject, expected = subject_of(summary), expectation(said, report.answer)
+    log = LoneLog.unpacked(packed) if (packed := store.log(id)) else None
+    scope = reach.scope_for(subject.agent, store.repositories(id))
+    scope = replace(scope, job=subject.job, diagnosis=subject.diagnosis, log=log.opened() if log else None)
+    # Hooks and hosts are nobody else's business, and an earlier correction would give the answer away.
+    agent = Agent(name=subject.agent.name, instructions=subject.agent.instructions, tools=subject.agent.tools)
+    # A replay that copied steps did not pay for them.
+    copied = sum(each.data["outcome"]["cost"] for each in entries if each.data.get("copied"))
+    case = Case(
+        title=summary.trigger.title,
+        correction=said.correction,
+        expected=expected,
+        baseline=Baseline(
+            version=summary.version,
+            right=said.is_right and not shortcomings(expected, report.answer),
+            cost_usd=(report.spent + copied) / DOLLAR,
+        ),
+        subject=subject.model_copy(update={"agent": agent, "corrections": ()}),
+        log=log,
+        repositories=tuple(freeze_history(scope, entries, summary.started_at)),
+        code=freeze_code(scope, entries),
+    )
+    write_case(path, case)
+    return case

@@ -1,0 +1,49 @@
+"""`regreen trace`."""
+
+from typing import Annotated
+
+import typer
+
+from regreen.cli.output import print_json, warn
+from regreen.cli.stores import AsJson
+from regreen.errors import RegreenError
+
+_RECENT = 30
+
+
+def trace(
+    id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Without one, list the recent ones.")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="With whole prompts, replies and results.")] = False,
+    as_json: AsJson = False,
+    otlp: Annotated[bool, typer.Option("--otlp", help="Print OpenTelemetry spans, as OTLP JSON.")] = False,
+) -> None:
+    """Show what an investigation was told, said and did, also while it runs."""
+    from regreen.agent.audit import spans
+    from regreen.agent.audit.trace import entry_record, summary_record
+    from regreen.cli.trace_text import print_list, print_trace
+    from regreen.settings import Settings
+    from regreen.state import open_state
+    from regreen.state.investigations import Investigations
+    from regreen.state.spend import Ledger
+
+    if otlp and (as_json or id is None):
+        raise RegreenError("--otlp needs an investigation's id, and cannot be given with --json.")
+    with open_state(Settings.from_environment()) as state:
+        store = Investigations(state)
+        summaries = store.recent(_RECENT) if id is None else [store.get(id)]
+        costs = [Ledger(state).cost(each.id) for each in summaries]
+        entries = [] if id is None else store.entries(summaries[0].id)
+    records = list(map(summary_record, summaries, costs))
+    if not summaries:
+        warn("There is no investigation yet. With a model, `regreen why` and `regreen ask` make them.")
+    elif otlp:
+        print_json(spans.export(summaries[0], entries, costs[0], content=full))
+    elif as_json:
+        for record in records + [entry_record(summaries[0].id, each) for each in entries]:
+            print_json(record)
+    elif id is None:
+        print_list(summaries, costs)
+    else:
+        print_trace(summaries[0], entries, costs[0], full=full)
