@@ -10,7 +10,7 @@ from regreen.errors import RegreenError
 def network_credentials(
     network: Network, environ: Mapping[str, str], repository: str | None
 ) -> dict[str, str]:
-    """From each registry's host to its `Authorization` header."""
+    """From each registry's host to its `Authorization` header. `repository` may begin with its host."""
     found = {}
     for registry in network.registries:
         variable = f"REGREEN_CREDENTIAL_{registry.credential.upper()}"
@@ -26,7 +26,7 @@ def network_credentials(
             )
         if host.lower() != registry.host or "*" in host:
             raise RegreenError(f"{variable}_HOST does not allow sending that credential to {registry.host}.")
-        if allowed and not selects_any(allowed, [repository.lower()] if repository else []):
+        if allowed and not selects_any(allowed, _names(repository)):
             raise RegreenError(
                 f"{variable}_REPOS does not allow that credential for {repository or 'a local checkout'}."
             )
@@ -34,3 +34,9 @@ def network_credentials(
             raise RegreenError(f"{variable} holds characters that no Authorization header has.")
         found[registry.host] = secret
     return found
+
+
+def _names(repository: str | None) -> list[str]:
+    name = (repository or "").lower()
+    host, _, path = name.partition("/")
+    return [name, path] if "." in host else [name] * bool(name)

@@ -85,11 +85,8 @@ def _in_words(error: ErrorDetails) -> str:
         return str(error["ctx"]["error"])
     if kind == "missing":
         return f"{where} is missing."
-    shown = (
-        repr(given[:60])
-        if isinstance(given, str)
-        else {list: "a list", dict: "keys with values"}.get(type(given), "nothing")
-    )
+    shape = "a list" if isinstance(given, list) else "nothing" if given is None else "keys with values"
+    shown = repr(given[:60]) if isinstance(given, str) else shape
     described = _described(names)
     if "enum" in described:
         advice = choose_from(given if isinstance(given, str) else "", described["enum"])

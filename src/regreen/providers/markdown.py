@@ -8,7 +8,7 @@ from regreen.logs.redact import redact
 # Controls, line separators, lone surrogates, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Hosts find mentions, references and addresses after rendering, when backslashes are gone.
-_LINKED = re.compile(r"(?i)(?<=[@#!])(?=\w)|(?<=:)(?=//|\w+:|\w+@)|(?<=www)(?=\.)|(?<=gh-)(?=\d)")
+_LINKED = re.compile(r"(?i)(?<=[@#!])(?=\w)|(?<=:)(?=//|[a-z]\w*[:@])|(?<=www)(?=\.)|(?<=gh-)(?=\d)")
 _JOINER = "\u2060"
 
 

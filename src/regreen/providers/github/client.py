@@ -46,7 +46,7 @@ class Client:
         self.spool = spool
         self.budget = Budget()
         self.interactive = manners.patience > 0
-        self.token = (lambda: token) if isinstance(token, str) else token
+        self.token: Callable[[], str] = (lambda: token) if isinstance(token, str) else token
         self.token_source = token_source
         self._patience = manners.patience
         self._quota = Quota(manners.reserve)
