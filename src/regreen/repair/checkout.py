@@ -50,7 +50,7 @@ def before_own_changes(now: Workspace) -> Workspace:
         )
     (now.git.folder / "objects/info/alternates").write_bytes(os.fsencode(root / objects) + b"\n")
     head = _ask(root, "rev-parse", "--verify", "HEAD^{tree}") or now.git.text("mktree")
-    fields = names_in(now.git.run("diff-tree", "-rz", head, now.base))
+    fields = names_in(now.git.run("diff-tree", "-r", "-z", head, now.base))
     changes = {path: facts[1:].split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}
     modules = tuple(f"{path}/" for path, facts in changes.items() if facts[0] == SUBMODULE)
     # These differ from HEAD with no one's doing: left out by a sparse checkout, or stored by LFS.

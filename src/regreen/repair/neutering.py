@@ -84,8 +84,7 @@ def _altered_commands(review: Review) -> _Found:
             Purpose.CHATTER,
             Purpose.INSTALL,
         ):
-            sources = [each.source for each in (call, *after, *review.calls) if each.source in touched]
-            path = sources[0] or "" if sources else touched[0]
+            path = next((str(each.source) for each in (call, *after) if each.source in touched), touched[0])
             yield path, review.first_change(path), f"The check no longer runs `{call}`."
     for call in after:
         key = (call.words, call.directory)

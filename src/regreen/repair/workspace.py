@@ -71,7 +71,7 @@ class Workspace:
             self.git.run("checkout-index", "--all", "--force", env=env, work_tree=folder.absolute())
 
     def changed(self, tree: str) -> list[str]:
-        return names_in(self.git.run("diff-tree", "-rz", "--name-only", self.base, tree))
+        return names_in(self.git.run("diff-tree", "-r", "-z", "--name-only", self.base, tree))
 
     def patch(self, tree: str) -> str:
         """For `git apply`. A file that is not UTF-8 goes in git's binary form, so that JSON can hold it."""

@@ -14,7 +14,6 @@ from regreen.agent.tooling import Decision, Exchange, Toolbox, ToolResult
 from regreen.agent.tools.catalogue import READING
 from regreen.agent.tools.declaring import Context, Output, Tool, about, tool
 from regreen.agent.tools.scope import Scope
-from regreen.errors import RegreenError
 from regreen.records.models import Tier, ToolCall, ToolSpec
 from regreen.repair.mending.desk import Desk
 from regreen.repair.mending.tools import CHANGED_THE_PATCH, changing_tools, reading_tools
@@ -137,10 +136,7 @@ def _opening(harness: Harness, start: Start, tried: Sequence[Tried], scope: Scop
         quoted(f"cd {check.directory}\n" * (check.directory != ".") + check.shown, "check"),
     ]
     if scope.job and scope.diagnosis:
-        try:
-            parts.append(briefing_evidence.failure(scope, excerpt=False))
-        except RegreenError:
-            parts.append("Its history could not be read.")
+        parts.append(briefing_evidence.failure(scope))
     where = "in the sandbox" if start.before else "in CI. It could not be made to fail so in the sandbox"
     parts += [f"It fails like this {where}:", quoted(failure.excerpt if failure else "", "failure")]
     if start.before and start.before.stress:

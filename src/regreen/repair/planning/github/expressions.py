@@ -88,7 +88,9 @@ def as_text(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, int | float):
         return f"{value:.15g}"
-    return value if isinstance(value, str) else {dict: "Object", list: "Array"}.get(type(value), "")
+    if isinstance(value, dict | list):
+        return "Object" if isinstance(value, dict) else "Array"
+    return value if isinstance(value, str) else ""
 
 
 def _is_true(value: Any) -> bool:

@@ -24,12 +24,12 @@ class FoundJob:
 
 
 def find_job(read: Reader, path: str, name: str, scope: Scope) -> FoundJob:
-    first, *others = list(islice(_fitting(read, path, name, scope, {}, 0), 2)) or [None]
-    if not first:
+    found = list(islice(_fitting(read, path, name, scope, {}, 0), 2))
+    if not found:
         raise NoPlan(f"No job in {path} is called “{name}” at the commit that was tested.")
-    if others:
+    if found[1:]:
         scope.notes.append(f"Several jobs or matrix entries are called “{name}”: the first was taken.")
-    return first
+    return found[0]
 
 
 def _fitting(
