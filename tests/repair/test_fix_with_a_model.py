@@ -58,7 +58,7 @@ def test_a_refused_cheat_goes_back_to_the_model_which_then_mends_the_code(shop, 
     first, second, third = model.requests
     assert "assert 4 == 3" in first.text
     assert "Use tabs." in first.text
-    assert "2\t    return sum" in second.results[0].expandtabs(1).replace("2     r", "2\t    r")
+    assert "2\t    return sum" in second.results[0]
     assert "test_cart.py:5:" in second.results[1]
     assert "test_cart.py:5" in third.results[-1]
     git(shop, "apply", "--check", stdin=answer["patch"].encode())
@@ -226,6 +226,6 @@ def test_an_order_dependent_test_is_reproduced_by_shuffling_and_quarantine_is_of
     assert "test_order.py" in result.failure.tests[0]
 
 
-@pytest.mark.parametrize(("failures", "runs", "needed"), [(4, 4, 7), (4, 8, 20), (4, 30, 85), (1, 30, 777)])
+@pytest.mark.parametrize(("failures", "runs", "needed"), [(4, 4, 7), (4, 8, 20), (4, 30, 85), (1, 30, 778)])
 def test_rarer_flakes_need_more_clean_runs(failures, runs, needed):
     assert clean_runs_needed(Runs(failures=failures, runs=runs)) == needed

@@ -219,7 +219,15 @@ def test_a_plan_runs_as_the_runner_would_have_and_says_where_it_cannot(tmp_path)
 def test_a_failure_in_githubs_own_format_is_known_again_and_mended(tmp_path):
     command = "ruff check --select F --output-format github ."
     write(tmp_path, {CI: f"jobs: {{lint: {{steps: [{{run: {command}}}]}}}}", "app/a.py": "import os\n"})
-    diagnosis = explain(github_log((command, "##[error]app/a.py:1:8: F401 `os` imported but unused", 1)))
+    diagnosis = explain(
+        github_log(
+            (
+                command,
+                "##[error]app/a.py:1:8: F401 `os` imported but unused\n  help: Remove unused import: `os`",
+                1,
+            )
+        )
+    )
 
     with checkout(tmp_path) as (workspace, _):
         plan = make_plan(workspace, Hooks(), job("lint", command=diagnosis.step.name))

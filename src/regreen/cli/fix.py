@@ -51,6 +51,9 @@ def fix(
     apply: Annotated[bool, typer.Option("--apply", help="Apply the proved patch to DIR.")] = False,
     flaky: Annotated[bool, typer.Option("--flaky", help="Repeat the check until it fails.")] = False,
     timeout: Timeout = None,
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="For a URL: do not wait for CI. The same command carries on.")
+    ] = False,
     as_json: AsJson = False,
     no_model: Annotated[bool, typer.Option("--no-model", help="Use only the project's own tools.")] = False,
     budget: Annotated[
@@ -68,7 +71,7 @@ def fix(
             )
         from regreen.cli.fix_remote import fix_remote
 
-        fix_remote(target, as_json=as_json, no_model=no_model, budget=budget)
+        fix_remote(target, as_json=as_json, no_model=no_model, budget=budget, no_wait=no_wait)
         return
     if check is None:
         raise RegreenError(

@@ -22,6 +22,7 @@ _ESCAPES = re.compile(r"(?:exit|return)(?: 0)?$|(?:true|:|trap|alias|function|se
 _OVERRIDES = re.compile(
     r"^\.IGNORE\b|^(?:SHELL|\.SHELLFLAGS|MAKEFLAGS|(?:export )?PATH)\s*[:+?]?=|script-shell"
 )
+_BRANCHES = re.compile(r"\s*@?(?:(?:if|ifn?eq|ifn?def|case|while|until)\b|.*(?:&|\|\||<<-? ?\S+)\s*$)")
 _CHECKER = re.compile(r"(?i)check|lint|verif|validat|run_?tests|(?:^|/)(?:\.?ci|scripts?|tools|noxfile)\b")
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|tsx|deno|uv|poetry")
 _SUCCEEDS = re.compile(r"\b(?:_?exit|Exit|SystemExit|quit)\((?:0?)\)|exitCode\s*=\s*0|raise SystemExit$")
@@ -94,7 +95,9 @@ def _altered_commands(review: Review) -> _Found:
     for path, line in review.added():
         programs = "|".join(re.escape(each.program) for each in review.calls)
         redefines = re.match(rf"\s*(?:{programs})\s*\(\)", line.text)
-        if (path in sources or path.endswith(".npmrc")) and (redefines or _OVERRIDES.search(line.text)):
+        if (path in sources or path.endswith(".npmrc")) and (
+            redefines or _BRANCHES.match(line.text) or _OVERRIDES.search(line.text)
+        ):
             yield path, line.new, "This changes how the check's commands are run."
 
 

@@ -21,7 +21,6 @@ class Command(Value):
     prelude: str = ""
     """Shell lines that come first, and only set variables."""
     directory: str = "."
-    env: dict[str, str] = {}
     optional: bool = False
     """Set-up goes on when it fails, and says so."""
 
@@ -30,6 +29,7 @@ class Trust(Value):
     """Whose code it is, which decides the cached set-ups that it may use."""
 
     repository: str
+    """`HOST/OWNER/REPO`, or anything that tells a local checkout apart."""
     branch: str | None
     """None only for a commit of the default branch."""
 

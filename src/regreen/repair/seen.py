@@ -34,6 +34,7 @@ _COUNTS = tuple(
         r"^(?P<total>\d+) examples?, \d+ failures?(?:, (?P<skipped>\d+) pending)?",  # rspec
     )
 )
+_WORKFLOW_COMMAND = re.compile(r"^::(error|warning)(?: .*?)?::(.*)", re.MULTILINE)
 _GO_TEST = re.compile(r"^ *--- (?:PASS|FAIL): ", re.MULTILINE)
 
 
@@ -49,8 +50,7 @@ class Seen:
     def output(self) -> str:
         """Not yet redacted."""
         text = clean_text(self.ran.output).replace(f"{WORK}/", "")
-        # As a runner would have shown a workflow command.
-        return re.sub(r"(?m)^::(error|warning)(?: [^\n]*?)?::", r"##[\1]", text)
+        return _WORKFLOW_COMMAND.sub(_as_a_runner_shows_it, text)
 
     @cached_property
     def failure(self) -> Expected:
@@ -103,6 +103,10 @@ class Seen:
         # Without -v, Go names only the tests that fail.
         counts += [(len(_GO_TEST.findall(text)), 0)] if "=== RUN " in text else []
         return (sum(ran for ran, _ in counts), sum(failed for _, failed in counts)) if counts else (None, 0)
+
+
+def _as_a_runner_shows_it(command: re.Match[str]) -> str:
+    return f"##[{command[1]}]" + command[2].replace("%0D", "").replace("%0A", "\n").replace("%25", "%")
 
 
 def _count(parts: dict[str, str]) -> tuple[int, int]:

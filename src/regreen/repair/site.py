@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -55,9 +55,9 @@ class Site:
         """`before` is shell that runs first, with the check's variables."""
         return self._run(self.plan.check, f"{before}\n{self.plan.check.script}" if before else None)
 
-    def shell(self, script: str, directory: str = ".", seconds: float | None = None) -> Seen:
-        """With the check's variables."""
-        return self._run(self.plan.check.model_copy(update={"directory": directory}), script, seconds)
+    def shell(self, script: str) -> Seen:
+        """In the root, with the check's variables."""
+        return self._run(self.plan.check.model_copy(update={"directory": "."}), script)
 
     def output_of(self, script: str) -> bytes:
         """Whole and undecoded, unlike a command's."""
@@ -66,12 +66,12 @@ class Site:
         self.sandbox.remove(_NOTE)
         return content
 
-    def changes(self, tree: str) -> dict[str, bytes | None]:
-        """Those of a tree's files that were written or deleted since set-up."""
+    def changes(self, added: Collection[str] = ()) -> dict[str, bytes | None]:
+        """Those of the tree's files, and of the `added` ones, that were written or deleted since set-up."""
         present, written = self._list_files()
-        tracked = {path for path, mode in self.workspace.modes_in(tree).items() if mode in (FILE, EXECUTABLE)}
-        found: dict[str, bytes | None] = dict.fromkeys(sorted(tracked & self._present - present))
-        self._present |= present
+        modes = self.workspace.modes_in(self.tree)
+        tracked = {*added, *(path for path, mode in modes.items() if mode in (FILE, EXECUTABLE))}
+        found: dict[str, bytes | None] = dict.fromkeys(sorted(tracked & {*self._present, *added} - present))
         for path in sorted(tracked & written):
             with suppress(SandboxError):
                 found[path] = self.sandbox.read(path)
@@ -110,11 +110,10 @@ class Site:
         self.failed_setup.append(command.shown)
         self.unhonoured.append(said)
 
-    def _run(self, command: Command, script: str | None = None, seconds: float | None = None) -> Seen:
+    def _run(self, command: Command, script: str | None = None) -> Seen:
         lead = _lent_programs(self.workspace, self.plan.check.directory) + command.prelude
         lead += f"cd {shlex.quote(f'{WORK}/{command.directory}')}; "
-        limit = seconds or self.plan.seconds
-        return Seen(self.sandbox.run(lead + (script or command.script), env=command.env, seconds=limit))
+        return Seen(self.sandbox.run(lead + (script or command.script), seconds=self.plan.seconds))
 
     def _list_files(self) -> tuple[set[str], set[str]]:
         """All regular files, and those changed since set-up."""
@@ -179,7 +178,7 @@ def _blueprint(
     if plan.services and not able.services:
         names = ", ".join(each.name for each in plan.services)
         notes.append(f"Services ({names}) were not started: that takes podman or docker.")
-    repository = trust.repository if trust and not workspace.origin else None
+    repository = trust.repository.partition("/")[2] if trust and not workspace.origin else None
     credentials = network_credentials(agent.network, os.environ, repository)
     return Blueprint(
         tree=tree,

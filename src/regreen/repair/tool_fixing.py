@@ -84,7 +84,7 @@ def _with_changes(site: Site, tree: str, fixer: Fixer, told: str) -> str:
         has_failed = not fixer.mends_warnings or posixpath.basename(path) in told
         return has_failed and re.search(f"(?:{fixer.files})$", path) is not None
 
-    changes = site.changes(tree).items()
+    changes = site.changes().items()
     return site.workspace.tree_with(
         tree, {p: new for p, new in changes if new is not None and is_its_work(p)}
     )

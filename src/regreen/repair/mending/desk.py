@@ -15,7 +15,7 @@ from regreen.sandbox.protocol import WORK
 
 
 class Desk:
-    """The patch lives outside the sandbox, as a tree. A sandbox is made from it when one is first needed."""
+    """The patch lives outside the sandbox, as a tree. A sandbox is made when one is first needed."""
 
     def __init__(self, harness: Harness, start: Start, endings: ExitStack) -> None:
         self._harness, self._noise, self._endings = harness, set(start.noise), endings
@@ -27,11 +27,14 @@ class Desk:
     def site(self) -> Site:
         if not self._site:
             try:
-                self._site = self._endings.enter_context(self._harness.open(self.tree))
+                self._site = self._endings.enter_context(self._harness.open())
             except Stopped as stop:
                 raise RegreenError(
                     f"No command can be run, but files can be read and edited. {stop}"
                 ) from None
+            # Laid over the base, so that `git diff` shows it there.
+            for path in self._workspace.changed(self.tree):
+                self._mirror(path, self._workspace.read(path, self.tree))
         return self._site
 
     def read(self, path: str) -> bytes:
@@ -42,15 +45,15 @@ class Desk:
         path, modes = inside(path), self._workspace.modes_in(self.tree)
         if reason := self._why_barred(path, modes):
             raise RegreenError(reason)
-        if self._site:
-            self._site.sandbox.write(path, content, executable=modes.get(path) == EXECUTABLE)
+        self._mirror(path, content)
         self.tree = self._workspace.tree_with(self.tree, {path: content})
 
-    def shell(self, command: str, keep: Sequence[str], seconds: float) -> tuple[Seen, list[str]]:
+    def shell(self, command: str, keep: Sequence[str]) -> tuple[Seen, list[str]]:
         """Also gives the files whose changes were left out of the patch."""
         site, modes, kept = self.site, self._workspace.modes_in(self.tree), set(map(inside, keep))
-        seen = site.shell(command, seconds=seconds)
-        changes = {path: new for path, new in site.changes(self.tree).items() if path not in self._noise}
+        seen = site.shell(command)
+        ours = self._workspace.changed(self.tree)
+        changes = {p: new for p, new in site.changes(ours).items() if p in ours or p not in self._noise}
         barred = [path for path in sorted({*changes, *kept}) if self._why_barred(path, modes)]
         for path in kept.difference(barred):
             try:
@@ -61,6 +64,12 @@ class Desk:
             self.tree, {p: new for p, new in changes.items() if p not in barred}
         )
         return seen, barred
+
+    def _mirror(self, path: str, content: bytes | None) -> None:
+        if self._site and content is None:
+            self._site.sandbox.remove(path)
+        elif self._site and content is not None:
+            self._site.sandbox.write(path, content, executable=self._workspace.modes.get(path) == EXECUTABLE)
 
     def _why_barred(self, path: str, modes: dict[str, str]) -> str | None:
         folders = [path[:at] for at, letter in enumerate(path) if letter == "/"]

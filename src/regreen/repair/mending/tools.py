@@ -90,7 +90,7 @@ def changing_tools(desk: Desk, harness: Harness) -> list[Tool]:
     ) -> Output:
         """Run a command in the sandbox."""
         before = desk.tree
-        seen, barred = desk.shell(command.replace("\0", ""), keep, harness.plan.seconds)
+        seen, barred = desk.shell(command.replace("\0", ""), keep)
         notes = (
             "It ran out of time." if seen.ran.timed_out else f"Exit code {seen.ran.exit_code}.",
             CHANGED_THE_PATCH * (desk.tree != before),
