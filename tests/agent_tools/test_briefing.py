@@ -12,6 +12,7 @@ from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import tokens
 from regreen.agentfiles.form import TOOLS, Agent
 from regreen.explain.files import explain_target
+from regreen.records.failures import Line
 from tests.agent_tools.scene import ERROR_LINE, Model
 from tests.history.samples import REPORT, TOKEN
 
@@ -41,6 +42,17 @@ def test_a_lone_report_can_still_be_cited(tmp_path):
     model = Model(briefing.for_failure(Scope(diagnosis=diagnosis)).toolbox)
     assert model.tools == ["conclude"]
     assert model.conclude({"kind": "result", "ref": "evidence", "quote": "29 == 30"}).conclusion["supported"]
+
+
+def test_a_guess_comes_with_the_end_of_the_log(lone):
+    scope = lone("RuntimeError: ignored\n" + "kiln is warm\n" * 90 + "the glaze is too thin\n")
+    guess = replace(scope.diagnosis, is_convincing=False, excerpt=(Line(1, "RuntimeError: ignored"),))
+    assert "92: the glaze is too thin" in briefing.for_failure(replace(scope, diagnosis=guess)).opening
+
+
+def test_a_crowded_folder_does_not_hide_the_odd_file(scope):
+    job = replace(scope.job, changed_files=(*(f"docs/{n}.md" for n in range(90)), "setup.py"))
+    assert "(91): setup.py, 90 under docs/" in briefing.for_failure(replace(scope, job=job)).opening
 
 
 def test_a_question_opens_with_the_span_of_the_history(scope):

@@ -62,7 +62,7 @@ def test_no_tool_sees_another_repository(model):
     assert "No job" in model("read_log", first=1, job_id="acme/vault/900").text
     assert "No stored log" in model("first_seen", text="vault's own").text
     assert "vault" not in model("sql", query="SELECT DISTINCT repo FROM log_lines").text
-    assert model("sql", query="SELECT * FROM stored_lines").is_error
+    assert decisions(model("sql", query="SELECT * FROM stored_lines")) == [("sql", "refused")]
 
 
 def test_the_agent_file_withholds_tools_but_never_the_ending(scope):

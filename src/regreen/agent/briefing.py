@@ -1,6 +1,7 @@
 """Assignments: a prompt, the evidence and the tools for each kind of work."""
 
 import hashlib
+import io
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +24,7 @@ from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import clip, tokens, within
 from regreen.agentfiles.sources import CheckoutFiles, HostFiles
 from regreen.errors import RegreenError
-from regreen.logs.redact import redact
+from regreen.logs.decode import read_chunks
 from regreen.records.models import Tier, ToolCall
 
 OPENING_TOKENS = 8000
@@ -136,7 +137,8 @@ def _guide(scope: Scope) -> list[str]:
     source = CheckoutFiles(scope.code.root) if isinstance(scope.code, Checkout) else HostFiles(scope.code)
     for name in _GUIDES:
         with suppress(RegreenError):
-            text = redact((source.read(name) or b"")[:100_000].decode("utf-8-sig", "replace")).strip()
+            chunks = read_chunks(io.BytesIO((source.read(name) or b"")[:100_000]), [])
+            text = harmless(b"".join(chunks).decode(errors="replace")).strip()
             # One of the two is often a link to the other.
             if text and text.lstrip("@./") not in _GUIDES:
                 lines = [clip(line, 600) for line in text.split("\n") if line.strip()]

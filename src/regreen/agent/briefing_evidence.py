@@ -10,7 +10,7 @@ from regreen.agent.tools.comparing import last_green
 from regreen.agent.tools.reading_logs import NEW, artifacts, new_among, numbered, opened
 from regreen.agent.tools.remembering import summary
 from regreen.agent.tools.scope import Scope
-from regreen.agent.tools.showing import clip, describe, section, table, tokens, when, within
+from regreen.agent.tools.showing import clip, describe, paths, section, table, tokens, when, within
 from regreen.errors import RegreenError
 from regreen.insights.memory import matching, search
 from regreen.records.failures import Diagnosis, Line
@@ -24,7 +24,7 @@ EVIDENCE = "evidence"
 _FACTS, _VERDICT, _INSIGHTS, _OVERVIEW, _TAIL = 650, 450, 350, 1000, 3000
 _SMALLEST_EXCERPT, _LARGEST_EXCERPT, _WRAPPING = 400, 2000, 100
 _TAIL_LINES = 120
-_LEAD_IN = 10
+_AROUND = 10
 
 
 def failure(scope: Scope, reading: Reading | None = None, *, room: int = 3500) -> str:
@@ -93,6 +93,9 @@ def _facts(scope: Scope, diagnosis: Diagnosis) -> Iterator[str]:
         repo = f"{scope.repositories[0].path}, " if scope.repositories else ""
         yield f"Failed: {clip(repo, 100)}workflow {clip(job.workflow, 100)}, job {clip(job.name, 100)}"
         yield f"This is {describe(job)}" + (f", based on {job.base_sha[:12]}" if job.base_sha else "")
+        origin = [job.event, job.author and f"by {job.author}", "from a fork" * job.from_fork]
+        if any(origin):
+            yield f"Started: {clip(' '.join(filter(None, origin)), 120)}"
     else:
         yield f"Failed: {clip(diagnosis.name, 100)}, of which only this output is at hand"
     if step:
@@ -116,7 +119,7 @@ def _facts(scope: Scope, diagnosis: Diagnosis) -> Iterator[str]:
         if names := artifacts(scope, ""):
             yield f"Artifacts ({len(names)}): {clip(', '.join(names), 200)}"
     if job and job.changed_files:
-        yield f"Files in the change ({len(job.changed_files)}): {clip(', '.join(job.changed_files))}"
+        yield f"Files in the change ({len(job.changed_files)}): {paths(job.changed_files)}"
     if diagnosis.folded:
         yield f"Also red: {clip(', '.join(f'{each.name} ({each.reason})' for each in diagnosis.folded), 200)}"
 
@@ -131,20 +134,23 @@ def _verdict(diagnosis: Diagnosis) -> Iterator[str]:
     yield from (f"  {clip(each.text, 240)}" for each in verdict.evidence[:5])
 
 
-def _with_lead_in(scope: Scope, diagnosis: Diagnosis) -> tuple[Line, ...]:
-    """An error of a line or two says little without what came before it."""
+def _with_context(scope: Scope, diagnosis: Diagnosis) -> tuple[Line, ...]:
+    """A short error needs what came before it, and a guess needs the end of its step, to be checked by."""
     lines, step = diagnosis.excerpt, diagnosis.step
-    if len(lines) < _LEAD_IN and (start := lines[0].number):
+    numbers = [line.number for line in lines if line.number]
+    if len(numbers) == len(lines) and (len(lines) < _AROUND or not diagnosis.is_convincing):
         with suppress(RegreenError), opened(scope, "") as log:
-            before = range(max(start - _LEAD_IN, step.first_line if step else 1), start)
-            return (*(Line(at, log.line(at)) for at in before if log.line(at).strip()), *lines)
+            first, last = (step.first_line, step.last_line) if step else (log.first_line, log.last_line)
+            ends = [numbers[0]] * (len(lines) < _AROUND) + [last + 1] * (not diagnosis.is_convincing)
+            wanted = {at for end in ends for at in range(max(end - _AROUND, first), end)}.union(numbers)
+            return tuple(Line(at, log.line(at)) for at in sorted(wanted) if log.line(at).strip())
     return lines
 
 
 def _excerpt(scope: Scope, diagnosis: Diagnosis, room: int) -> list[str]:
     """Where not all of it fits, the lines nearest to the headline stay."""
-    lines, headline = _with_lead_in(scope, diagnosis), diagnosis.headline
-    centre = next((at for at, line in enumerate(lines) if line == headline), 0)
+    lines, headline = _with_context(scope, diagnosis), diagnosis.headline
+    centre = next((at for at, line in enumerate(lines) if headline and line.number == headline.number), 0)
     new = new_among(scope, "", {line.number: line.text for line in lines if line.number})
     texts = [
         numbered(each.number, clip(each.text), new) if each.number else clip(each.text) for each in lines

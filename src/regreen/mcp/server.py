@@ -1,6 +1,7 @@
 """The read-only tools, for other people's agents, over standard input and output."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -36,6 +37,7 @@ from regreen.triage.judging import judge
 from regreen.triage.stored_jobs import diagnose_stored
 
 _REMEMBERED = 20
+_FORGOTTEN_AFTER_SECONDS = 600
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True)
 
 
@@ -64,6 +66,7 @@ class Session:
         self._here = current_checkout()
         self._checkout = Checkout.at(Path.cwd()) if self._here else None
         self._earlier: deque[Exchange] = deque(maxlen=_REMEMBERED)
+        self._last_call = time.monotonic()
 
     def specs(self) -> list[ToolSpec]:
         # A client asks once, perhaps before anything is stored.
@@ -77,6 +80,10 @@ class Session:
             return ToolResult(str(error), is_error=True)
         if not repositories:
             return ToolResult("No history is stored yet. Run `regreen sync OWNER/REPO`.", is_error=True)
+        # One server outlives many conversations, and guidance is given once in each.
+        if time.monotonic() - self._last_call > _FORGOTTEN_AFTER_SECONDS:
+            self._earlier.clear()
+        self._last_call = time.monotonic()
         with self._toolbox(repositories) as toolbox:
             result = toolbox.run(call, list(self._earlier))
         self._earlier.append((call, result))

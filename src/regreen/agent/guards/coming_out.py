@@ -7,28 +7,25 @@ from typing import Any
 from regreen.agent.guards.marking import visible
 from regreen.agent.tooling import Decision
 from regreen.agent.tools.declaring import Output
-from regreen.logs.redact import redact
+from regreen.logs.redact import MARKER, redact
 
 MOST_CHARACTERS = 12_000
 
 
 def _redact(output: Output) -> Output:
-    changed = []
-
-    def without_secrets(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: without_secrets(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [without_secrets(each) for each in value]
-        if not isinstance(value, str):
-            return value
-        shown = visible(value)
-        changed.append((safe := redact(shown)) != shown)
-        return safe
-
-    data, conclusion, task = without_secrets([output.data, output.conclusion, output.task])
+    """Markers are counted, not changes: a tool that cuts lines has had to redact them already."""
+    data, conclusion, task = safe = _without_secrets([output.data, output.conclusion, output.task])
     output = replace(output, data=data, conclusion=conclusion, task=task)
-    return decided(output, "redaction", "redacted", "Secrets were removed.") if any(changed) else output
+    count = str(safe).count(MARKER.decode())
+    return decided(output, "redaction", "redacted", f"Secrets withheld: {count}.") if count else output
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_secrets(each) for each in value]
+    return redact(visible(value)) if isinstance(value, str) else value
 
 
 def _bound(output: Output) -> Output:

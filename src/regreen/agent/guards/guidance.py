@@ -14,7 +14,7 @@ from regreen.agent.tools.reading_logs import new_among, opened
 from regreen.agent.tools.showing import when
 from regreen.records.models import ToolCall
 
-_ASKS_ABOUT_TIME = ("sql", "test_history", "first_seen")
+_ASKS_ABOUT_TIME = {"sql", "test_history", "first_seen"}
 _SHORTEST_LAG, _LONGEST_LULL = timedelta(hours=1), timedelta(days=4)
 _FEWEST_PREDICTED = 10
 _FAR_FEWER = 4
@@ -29,7 +29,7 @@ _LATELY = re.compile(r"(?:now|today)\(\)\s*-\s*INTERVAL\s+(\d{1,4})\s+(HOUR|DAY|
 
 def _same_again(context: Context, call: ToolCall, output: Output) -> str | None:
     for before, result in context.earlier:
-        if before.name != call.name or output.conclusion or result.is_error or result.task:
+        if before.name != call.name or output.conclusion or output.is_error or result.is_error:
             continue
         same_call = " ".join(str(before.arguments).split()) == " ".join(str(call.arguments).split())
         if same_call and (not output.data or marked(output.data, result_id(before)) in result.text):
@@ -90,7 +90,9 @@ def _window(query: str) -> tuple[datetime, datetime] | None:
 
 
 def _ingest_lags(context: Context, call: ToolCall, output: Output) -> str | None:
-    if call.name not in _ASKS_ABOUT_TIME or context.times_decided("ingest_lag"):
+    """Looked into once in a conversation."""
+    answered = (before.name for before, result in context.earlier if not result.is_error)
+    if output.is_error or call.name not in _ASKS_ABOUT_TIME or set(answered) & _ASKS_ABOUT_TIME:
         return None
     [row] = context.scope.store.seeing(*context.scope.within("")).rows(
         "SELECT maxOrNull(time) AS newest_at, "

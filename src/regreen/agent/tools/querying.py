@@ -3,9 +3,11 @@
 from datetime import timedelta
 from typing import Annotated
 
+from regreen.agent.guards.coming_out import decided
 from regreen.agent.tools.declaring import Context, Output, about, tool
 from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import ROOM, clip, describe, fitting, row, section, when
+from regreen.errors import RegreenError
 from regreen.history.guard import Limits
 from regreen.history.naming import find_test
 from regreen.history.search import search
@@ -41,7 +43,10 @@ def _schema() -> str:
 def sql(context: Context, query: Annotated[str, about(_schema())]) -> Output:
     """Query the CI history, read-only. Aggregate: at most 200 rows come back. Ids are text, times are UTC,
     and joins are USING (repo, system, job_id). `DESCRIBE table` explains its columns."""
-    result = context.scope.store.sql(context.scope.repositories, query, _LIMITS)
+    try:
+        result = context.scope.store.sql(context.scope.repositories, query, _LIMITS)
+    except RegreenError as error:
+        return decided(Output(str(error), is_error=True), "sql", "refused", clip(str(error)))
     width = max(_NARROWEST_CELL, min(_WIDEST_CELL, ROOM // max(len(result.rows), 1)))
     header, *shown = fitting(row(each, width) for each in [result.columns, *result.rows])
     notes = [] if result.rows else ["No rows."]

@@ -12,7 +12,7 @@ from pydantic import AfterValidator
 from regreen.agent.tools.checkout import Checkout
 from regreen.agent.tools.declaring import Context, Output, about, tool
 from regreen.agent.tools.scope import Scope
-from regreen.agent.tools.showing import clip, fitting, section, when
+from regreen.agent.tools.showing import clip, fitting, paths, section, when
 from regreen.errors import RegreenError
 from regreen.logs.redact import redact
 from regreen.providers.errors import RateLimited, Unavailable
@@ -106,7 +106,7 @@ def commits(
     if len(shown) < len(listed):
         notes.append("For older ones, give the last as head.")
     if len(listed) < len(between):
-        notes.append("The known ancestry ends before base, so the list may be wrong at its old end.")
+        notes.append("Some parents are not known, so commits may be missing, such as a merged branch's own.")
     return Output("\n".join(shown), " ".join(notes))
 
 
@@ -232,9 +232,7 @@ def _heading(commit: Commit) -> str:
 
 
 def _some_files(commit: Commit) -> str:
-    files = commit.changed_files
-    more = f" and {len(files) - 6} more" if len(files) > 6 else ""
-    return f"\n  {clip(', '.join(files[:6]))}{more}" if files else ""
+    return f"\n  {paths(commit.changed_files)}" if commit.changed_files else ""
 
 
 def _summary(change: FileChange) -> str:

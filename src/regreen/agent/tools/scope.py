@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from regreen.agentfiles.form import Agent
@@ -65,10 +66,8 @@ class Scope:
 
     def stored(self, job_id: str) -> StoredJob:
         """`JOB_ID` or `OWNER/REPO/JOB_ID`. Without an id, the failed job."""
-        if self.job and self.repositories and self.is_subject(job_id):
-            if own := self.store.job(self.repositories[0], self.job.job_id, self.job.system):
-                return own
-            raise RegreenError("The failed job is not in the history.")
+        if self.job and self.is_subject(job_id):
+            return self._subject
         if not job_id:
             raise RegreenError("Give job_id. The jobs table lists them.")
         name = job_id.removeprefix("job:")
@@ -83,3 +82,14 @@ class Scope:
         if len(found) > 1 and not named:
             raise RegreenError(f"Several repositories have a job {name}. Write OWNER/REPO/{name}.")
         return found[0]
+
+    @cached_property
+    def _subject(self) -> StoredJob:
+        job = self.job
+        if (
+            job
+            and self.repositories
+            and (own := self.store.job(self.repositories[0], job.job_id, job.system))
+        ):
+            return own
+        raise RegreenError("The failed job is not in the history.")

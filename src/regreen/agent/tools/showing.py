@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,7 @@ from regreen.records.history import Job
 ROOM = 10_000
 """Characters. A tool that stops here can say where to go on, which the size guard cannot."""
 WIDTH = 300
+_MOST_PATHS = 8
 _PIECE = re.compile(rb" ?[A-Z]?[a-z]{1,4}| ?[A-Z]{1,2}|\d| {2,16}| ?\S")
 
 
@@ -54,6 +56,16 @@ def row(values: Iterable[Any], width: int = WIDTH) -> str:
 
 def table(title: str, rows: Sequence[dict[str, Any]], most: int) -> list[str]:
     return section(f"{title} ({row(rows[0])})", [row(each.values()) for each in rows], most) if rows else []
+
+
+def paths(files: Sequence[str]) -> str:
+    """A folder with many changes is only counted, so that the odd file out is seen."""
+    tops = Counter(path.partition("/")[0] for path in files)
+    crowded = {top: count for top, count in tops.items() if count > _MOST_PATHS}
+    named = [path for path in files if path.partition("/")[0] not in crowded]
+    more = [f"{len(named) - _MOST_PATHS} more"] if len(named) > _MOST_PATHS else []
+    folders = [f"{count} under {top}/" for top, count in crowded.items()]
+    return clip(", ".join([*named[:_MOST_PATHS], *folders, *more]), 400)
 
 
 def when(moment: datetime) -> str:
