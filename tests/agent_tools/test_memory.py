@@ -74,3 +74,9 @@ def test_writing_needs_the_permission(remembering):
     assert not {"add_note", "propose_merge"} & set(model.tools)
     assert decisions(model("add_note", id="totals", text="Hello")) == [("permissions", "refused")]
     assert all(each.kind != "note" for each in Insights(remembering.state).get("totals").timeline)
+
+
+def test_a_question_opens_with_the_open_insights(remembering):
+    opening = briefing.for_question(replace(remembering, job=None, diagnosis=None), "Why?").opening
+    assert "The large runner's disk fills" in opening
+    assert "Totals" not in opening

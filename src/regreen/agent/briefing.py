@@ -44,16 +44,12 @@ def for_failure(scope: Scope, reading: Reading | None = None, *, delegating: boo
 
 
 def for_question(scope: Scope, question: str, *, delegating: bool = True) -> Assignment:
-    opening = f"{briefing_evidence.overview(scope, question)}\nThe question: {harmless(question)}"
+    opening = f"{briefing_evidence.overview(scope)}\nThe question: {harmless(question)}"
     return assemble(scope, Tier.TOP, prompt("question", "judgement"), opening, _tools(delegating))
 
 
 def for_task(scope: Scope, task: str) -> Assignment:
-    known = (
-        briefing_evidence.failure(scope, room=0)
-        if scope.diagnosis
-        else briefing_evidence.overview(scope, task)
-    )
+    known = briefing_evidence.failure(scope, room=0) if scope.diagnosis else briefing_evidence.overview(scope)
     opening = f"{known}\nYour task: {harmless(task)}"
     return assemble(scope, Tier.MIDDLE, prompt("task", "judgement"), opening, _tools(False))
 

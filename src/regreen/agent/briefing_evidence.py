@@ -12,9 +12,10 @@ from regreen.agent.tools.remembering import summary
 from regreen.agent.tools.scope import Scope
 from regreen.agent.tools.showing import clip, describe, paths, section, table, tokens, when, within
 from regreen.errors import RegreenError
-from regreen.insights.memory import matching, search
+from regreen.insights.memory import matching
 from regreen.records.failures import Diagnosis, Line
 from regreen.records.insights import Insight
+from regreen.state.insights import Insights
 from regreen.verdicts.lone import judge_alone
 
 EVIDENCE = "evidence"
@@ -34,7 +35,8 @@ def failure(scope: Scope, reading: Reading | None = None, *, room: int = 3500) -
         raise RegreenError("There is no failure to investigate.")
     lines = within(_facts(scope, diagnosis), _FACTS) + within(_verdict(diagnosis), _VERDICT)
     if scope.job and scope.state and scope.repositories:
-        lines += _insights(matching(scope.state, scope.repositories[0], scope.job, diagnosis.failures))
+        known = matching(scope.state, scope.repositories[0], scope.job, diagnosis.failures)
+        lines += _insights("Insights that match", known)
     parts = [marked("\n".join(lines), EVIDENCE)]
     if reading:
         where = f"\nLine {reading.line}: {clip(reading.quote)}" if reading.supported else ""
@@ -58,7 +60,7 @@ def end_of_step(scope: Scope) -> str:
     return f"{size}\n{marked(chr(10).join(reversed(shown)), 'excerpt')}"
 
 
-def overview(scope: Scope, question: str) -> str:
+def overview(scope: Scope) -> str:
     now = datetime.now(UTC)
     today = f"It is now {now:%A} {when(now)} UTC."
     if not scope.has_history:
@@ -79,12 +81,12 @@ def overview(scope: Scope, question: str) -> str:
         del kind["repo"]
     lines = within([*table("Stored", spans, 8), *table("Kinds of job, by time spent", kinds, 15)], _OVERVIEW)
     if scope.state:
-        lines += _insights(search(scope.state, scope.repositories, question, 3))
+        lines += _insights("Open insights, costliest first", Insights(scope.state).list(scope.repositories))
     return f"{today}\n{marked(chr(10).join(lines) or 'No job is stored.', EVIDENCE)}"
 
 
-def _insights(known: list[Insight]) -> list[str]:
-    return within(section("Insights that match", [summary(each) for each in known], 3), _INSIGHTS)
+def _insights(title: str, known: list[Insight]) -> list[str]:
+    return within(section(title, [summary(each) for each in known], 3), _INSIGHTS)
 
 
 def _facts(scope: Scope, diagnosis: Diagnosis) -> Iterator[str]:
