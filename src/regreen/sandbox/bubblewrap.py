@@ -16,9 +16,10 @@ from regreen.sandbox.proxy import Proxy
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 # Only these parts of /etc, since others may hold credentials.
 _SETTINGS = (
-    "alternatives", "ld.so.*", "ssl/certs", "ssl/openssl.cnf", "ssl/cert.pem", "ca-certificates", "pki/ca-trust",
-    "pki/tls/certs", "crypto-policies", "localtime", "os-release", "debian_version", "protocols", "services",
-    "mime.types", "fonts", "java*", "maven/m2.conf", "maven/logging", "python3*", "php",
+    "alternatives", "ld.so.*", "ssl/certs", "ssl/openssl.cnf", "ssl/cert.pem", "ca-certificates",
+    "pki/ca-trust", "pki/tls/certs", "crypto-policies", "localtime", "os-release", "debian_version",
+    "protocols", "services", "mime.types", "fonts", "java*", "maven/m2.conf", "maven/logging",
+    "python3*", "php",
 )  # fmt: skip
 _ISOLATION = ("--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try")
 _ROOT_NEEDS = ("CAP_SETUID", "CAP_SETGID", "CAP_CHOWN", "CAP_DAC_OVERRIDE")

@@ -7,7 +7,7 @@ _MOST_SCRIPT = 1 << 16
 
 
 def is_virtual_environment(folder: Path) -> bool:
-    return os.path.isfile(folder / "pyvenv.cfg") and os.path.isdir(folder / "bin")
+    return os.access(folder / "pyvenv.cfg", os.R_OK) and (folder / "bin").is_dir()
 
 
 def lay_over(source: Path, layer: Path, seen_at: str) -> None:

@@ -39,7 +39,7 @@ def open_sandbox(blueprint: Blueprint, *, home: Path, cache: SetupCache | None =
     if (blueprint.image and not able.images) or (blueprint.services and not able.services):
         wanted = "start services" if blueprint.services and not able.services else "run an image"
         raise SandboxError(
-            f"The {able.backend} sandbox cannot {wanted}. That takes podman or docker, with its usual runtime."
+            f"The {able.backend} sandbox cannot {wanted}. That takes podman or docker, under runc or crun."
         )
     from regreen.sandbox import plots
     from regreen.sandbox.proxy import Proxy

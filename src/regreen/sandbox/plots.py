@@ -1,9 +1,10 @@
-"""Each sandbox's folder on this machine. Its lock ends with its process, which tells the dead from the live."""
+"""Each sandbox's folder on this machine. Its lock ends with its process, which marks it as dead."""
 
 import fcntl
 import os
 import secrets
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from regreen.sandbox.protocol import SandboxError
 
 @contextmanager
 def claim(home: Path, backend: str, dispose: Callable[[Path], None]) -> Iterator[Path]:
-    """A new folder, named BACKEND-ID. Those of dead processes go first, after `dispose` has seen them."""
+    """A new folder, named BACKEND-ID. `dispose` sees each folder before it is deleted, dead ones too."""
     root = home.absolute() / "sandboxes"
     plot = root / f"{backend}-{secrets.token_hex(6)}"
     try:
@@ -30,9 +31,11 @@ def claim(home: Path, backend: str, dispose: Callable[[Path], None]) -> Iterator
     try:
         yield plot
     finally:
-        with suppress(OSError):  # What is left is swept later.
+        try:
+            dispose(plot)  # If this fails the folder stays, so that a later sweep tries again.
             delete(plot)
-        os.close(lock)
+        finally:
+            os.close(lock)
 
 
 def sweep(home: Path, dispose: Callable[[Path], None]) -> None:
@@ -62,7 +65,5 @@ def delete(folder: Path) -> None:
     try:
         shutil.rmtree(folder)
     except (OSError, RecursionError):
-        import subprocess
-
         for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
             subprocess.run([*command, folder], env={"PATH": os.defpath}, capture_output=True)

@@ -39,7 +39,7 @@ class Session:
             tree = trees.pack(self._blueprint.tree, archive)
             archive.seek(0)
             self._ask("prepare", "start the sandbox", user=self._machine.user, folders=_WRITABLE, home=HOME)
-            self._ask("tar", "copy the work tree in", archive, root=WORK, arguments=["-xf", "-"])
+            self._ask("unpack", "copy the work tree in", archive, root=WORK, members=[])
         self._machine.start_services()
         for port, to_port in self._machine.forwarded_ports.items():
             self._ask("listen", f"give port {port} to its service", port=port, to_port=to_port)
@@ -65,7 +65,7 @@ class Session:
             with suppress(FileNotFoundError), archive.open("rb") as file:
                 try:
                     self._remove(entry.removed)
-                    self._ask("tar", "use the set-up cache", file, root="/", arguments=["-xf", "-"])
+                    self._ask("unpack", "use the set-up cache", file, root="/", members=[])
                 except SandboxError as error:
                     cache.discard(archive)
                     raise SandboxError(f"{error} That entry is now deleted: try again.") from None
@@ -76,7 +76,7 @@ class Session:
             wanted = [path.lstrip("/") for path in cache.DOWNLOADS]
             # tar complains of each folder that this set-up did not have.
             with suppress(OSError, SandboxError), archive.open("rb") as file:
-                self._ask("tar", "use the set-up cache", file, root="/", arguments=["-xf", "-", *wanted])
+                self._ask("unpack", "use the set-up cache", file, root="/", members=wanted)
         return None
 
     def _remove(self, paths: Sequence[str]) -> None:
@@ -132,12 +132,9 @@ class Session:
     def _save(self, shelf: cache.Shelf, before: cache.Survey, tree: trees.Fingerprints) -> None:
         folders = [path for path, (_, changed) in before.items() if not changed]
         entry, made = cache.trace(before, self._survey(folders), tree)
-        if any("\n" in path or "\\" in path for path in made):
-            return
-        names = io.BytesIO(b"".join(os.fsencode(path.lstrip("/")) + b"\n" for path in made))
         archive = self._plot / "setup.tar"
         with archive.open("w+b") as file:
-            self._ask("tar", "cache set-up", names, file, root="/", arguments=["-cf", "-", "-T", "-"])
+            self._ask("pack", "cache set-up", reply=file, root="/", paths=made, without=[])
         shelf.add(entry, archive)
 
     def read(self, path: str) -> bytes:
@@ -155,10 +152,11 @@ class Session:
 
     def export(self, folder: Path, *, without: Sequence[str] = ()) -> None:
         left_out = (".git", *without, *(f"./{name}" for name in self._blueprint.borrowed))
-        arguments = ["-cf", "-", *(f"--exclude={name}" for name in left_out), "."]
         self._check_alive()
         with tempfile.TemporaryFile(dir=self._plot) as archive:
-            self._ask("tar", "copy the work tree out", reply=archive, root=WORK, arguments=arguments)
+            self._ask(
+                "pack", "copy the work tree out", reply=archive, root=WORK, paths=["."], without=left_out
+            )
             trees.unpack(archive, folder)
 
     def destroy(self) -> None:

@@ -210,7 +210,7 @@ class _Finder:
         view.masked = {
             path
             for path in (*guarded, *self._secrets)
-            if _within(path.parent, [*view.shown, *_SYSTEM]) and os.path.isfile(path) | os.path.isdir(path)
+            if _within(path.parent, [*view.shown, *_SYSTEM]) and os.access(path, os.F_OK)
             if path == path.resolve()
         }
 

@@ -36,6 +36,12 @@ class Output:
         return bytes(self._start + gap + self._end)
 
 
+def program(*names: str) -> str:
+    """The first of these that the system has."""
+    paths = [f"{folder}/{name}" for name in names for folder in ("/bin", "/usr/bin")]
+    return next(filter(os.path.exists, paths), paths[-1])
+
+
 def spawn(
     command: list[str], env: dict[str, str], folder: str, streams: list[int], processes: int | None = None
 ) -> int:
@@ -52,7 +58,7 @@ def spawn(
             with suppress(ValueError):  # The machine's own limit is lower still.
                 resource.setrlimit(resource.RLIMIT_NPROC, (processes, processes))
         os.chdir(folder)
-        os.execvpe(command[0], command, env)
+        os.execve(command[0], command, env)
     except BaseException as error:
         os.write(2, f"Cannot run {command[0]} in {folder}: {error}\n".encode(errors="replace"))
     finally:
@@ -60,14 +66,18 @@ def spawn(
 
 
 def others() -> set[int]:
-    """Every other process of the sandbox. Empty unless this one is its first, and so answers for them."""
-    return {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1} if os.getpid() == 1 else set()
+    """The processes that commands started."""
+    found = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1, os.getpid(), os.getppid()}
+    # A virtual machine also has processes of its own, which belong to other users.
+    return (
+        found if os.getpid() == 1 else {pid for pid in found if _field(pid, "status", b"Uid:") == os.getuid()}
+    )
 
 
 def signal_others(number: int) -> None:
-    if os.getpid() == 1:
+    for pid in [-1] if os.getpid() == 1 else others():
         with suppress(OSError):
-            os.kill(-1, number)
+            os.kill(pid, number)
 
 
 def run(
@@ -82,12 +92,13 @@ def run(
         os.unlink(_SCRIPT)
     with open(_SCRIPT, "x", encoding="utf-8", errors="replace") as file:
         file.write(script)
-    shell = next(filter(os.path.exists, ("/bin/bash", "/usr/bin/bash")), "/bin/sh")
     output, earlier = Output(limits["output_bytes"]), others()
     pipe, inlet = os.pipe()
     signal_others(signal.SIGCONT)
     try:
-        pid = spawn([shell, "-e", _SCRIPT], env, folder, [0, inlet, inlet], limits["processes"])
+        pid = spawn(
+            [program("bash", "sh"), "-e", _SCRIPT], env, folder, [0, inlet, inlet], limits["processes"]
+        )
     finally:
         os.close(inlet)
     started = time.monotonic()
@@ -131,15 +142,15 @@ def reap() -> dict[int, int]:
 
 def _uses_more_than(limit: int) -> bool:
     """Resident sizes are cheap to read but count shared pages many times, so the exact ones confirm."""
-    rough = {pid: _size(pid, "status", b"VmRSS:") for pid in others()}
-    if sum(rough.values()) <= limit:
+    rough = {pid: _field(pid, "status", b"VmRSS:") for pid in others()}
+    if sum(rough.values()) <= limit >> 10:
         return False
-    return sum(_size(pid, "smaps_rollup", b"Pss:") or size for pid, size in rough.items()) > limit
+    return sum(_field(pid, "smaps_rollup", b"Pss:") or size for pid, size in rough.items()) > limit >> 10
 
 
-def _size(pid: int, table: str, label: bytes) -> int:
+def _field(pid: int, table: str, label: bytes) -> int:
     with suppress(OSError), open(f"/proc/{pid}/{table}", "rb") as file:
-        return sum(int(line.split()[1]) << 10 for line in file if line.startswith(label))
+        return sum(int(line.split()[1]) for line in file if line.startswith(label))
     return 0
 
 
@@ -165,5 +176,5 @@ def _drain(pipe: int, output: Output) -> None:
         if not data:
             return os.close(pipe)
         output.add(data)
-    spawn(["cat"], {"PATH": os.defpath}, "/", [pipe, 0, 0])
+    spawn([program("cat")], {}, "/", [pipe, 0, 0])
     return os.close(pipe)

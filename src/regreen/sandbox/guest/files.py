@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import stat
 import time
+from contextlib import suppress
 from io import BufferedIOBase
 
-from regreen.sandbox.guest.commands import spawn
-from regreen.sandbox.guest.wire import CHUNK, in_background
+from regreen.sandbox.guest.commands import program, spawn
+from regreen.sandbox.guest.wire import CHUNK
 
 _MOST_READ = 64 << 20
 _UNREAD = 10**9
@@ -65,27 +66,29 @@ def remove(root: str, paths: list[str]) -> None:
             os.unlink(real)
 
 
-def tar(content: BufferedIOBase, reply: BufferedIOBase, root: str, arguments: list[str]) -> None:
-    (stdin, feed), (result, stdout) = os.pipe(), os.pipe()
-    errors = os.memfd_create("errors")
-    pid = spawn(["tar", *arguments], {"PATH": os.defpath}, root, [stdin, stdout, errors])
-    os.close(stdin)
-    os.close(stdout)
-    feeding = in_background(_feed, content, feed)
-    with open(result, "rb") as archive, open(errors, "rb") as complaints:
-        copy(archive, reply)
-        feeding.join()
-        if os.waitpid(pid, 0)[1]:
-            complaints.seek(0)
-            raise ValueError(complaints.read(300).decode(errors="replace").strip())
-
-
-def _feed(content: BufferedIOBase, pipe: int) -> None:
-    try:
-        with open(pipe, "wb") as inlet:
+def unpack(content: BufferedIOBase, root: str, members: list[str]) -> None:
+    """By the system's tar, which is several times as quick as Python's."""
+    stdin, feed = os.pipe()
+    with open(os.memfd_create("errors"), "rb") as errors:
+        pid = spawn([program("tar"), "-xf", "-", *members], {}, root, [stdin, 1, errors.fileno()])
+        os.close(stdin)
+        with suppress(BrokenPipeError), open(feed, "wb") as inlet:  # tar has all it wants, or says why not.
             copy(content, inlet)
-    except BrokenPipeError:
-        pass  # tar has all that it wants, or says why not.
+        if os.waitpid(pid, 0)[1]:
+            errors.seek(0)
+            raise ValueError(errors.read(300).decode(errors="replace").strip())
+
+
+def pack(reply: BufferedIOBase, root: str, paths: list[str], without: list[str]) -> None:
+    """`without` holds names at any depth, and whole paths. Not every system's tar can choose so."""
+    import tarfile
+
+    def wanted(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        return None if member.name in without or os.path.basename(member.name) in without else member
+
+    with tarfile.open(fileobj=reply, mode="w|", format=tarfile.GNU_FORMAT) as archive:
+        for path in paths:
+            archive.add(os.path.join(root, path), path, filter=wanted)
 
 
 def survey(roots: list[str], known: list[str] | None) -> dict[str, tuple[bool, int]]:

@@ -55,7 +55,8 @@ def _answer(content: BufferedIOBase, reply: BufferedIOBase) -> None:
         "read": lambda **arguments: files.read(reply, **arguments),
         "write": lambda **arguments: files.write(content, **arguments),
         "remove": files.remove,
-        "tar": lambda **arguments: files.tar(content, reply, **arguments),
+        "unpack": lambda **arguments: files.unpack(content, **arguments),
+        "pack": lambda **arguments: files.pack(reply, **arguments),
         "survey": lambda **arguments: reply.write(json.dumps(files.survey(**arguments)).encode()),
         "processes": _processes,
     }
