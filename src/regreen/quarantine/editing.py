@@ -32,8 +32,9 @@ def with_entries(text: str, entries: Iterable[Entry]) -> str:
     for old, node in zip(document.entries, document.tests.value, strict=True):
         new = waiting.pop(old.identity, old)
         wanted.append(replace(old, expires=new.expires))
-        expires = fields_of(node)["expires"]
-        edits.append((expires.start_mark.index, expires.end_mark.index, new.expires.isoformat()))
+        if new is not old:
+            expires = fields_of(node)["expires"]
+            edits.append((expires.start_mark.index, expires.end_mark.index, new.expires.isoformat()))
     if waiting:
         if document.entries:
             start, end = _extent(text, document.tests.value[-1])
@@ -64,16 +65,15 @@ def _extent(text: str, node: Any) -> tuple[int, int]:
     return text.rfind("\n", 0, max(dash, 0)) + 1, len(text) if end < 0 else end + 1
 
 
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> Any:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-
-
 def _written(entry: Entry, indent: str) -> str:
     fields = {"test": entry.test, "error": entry.error, "owner": entry.owner, "expires": entry.expires}
     fields |= {"reason": entry.reason} if entry.reason else {}
-    _Dumper.add_representer(str, _Dumper.represent_text)
-    text = yaml.dump([fields], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    node = yaml.representer.SafeRepresenter(sort_keys=False).represent_data([fields])
+    for _, value in node.value[0].value:
+        value.style = "|" if "\n" in value.value else None
+    # YAML takes some other characters for line breaks, and keeps them only if they are escaped.
+    is_plain = not re.search("[\x85\u2028\u2029]", "".join(map(str, fields.values())))
+    text = yaml.serialize(node, allow_unicode=is_plain, width=sys.maxsize)
     return "".join(f"{indent}{line}\n" for line in text.removesuffix("\n").split("\n"))
 
 
@@ -85,7 +85,5 @@ def _edited(text: str, edits: list[tuple[int, int, str]], wanted: list[Entry]) -
     except RegreenError:
         found = None
     if found is None or [(e.identity, e.expires) for e in found] != [(e.identity, e.expires) for e in wanted]:
-        raise RegreenError(
-            "it cannot be edited safely. Write `tests` as a plain list of `- test: …` items, or edit it by hand."
-        )
+        raise RegreenError("it cannot be edited safely. Write `tests` as a plain list of `- test: …` items.")
     return text

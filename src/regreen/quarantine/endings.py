@@ -32,7 +32,7 @@ SIGNS = (
     *_broke(
         "the run stopped early, so some tests did not run",
         r"^!{3,} .* !{3,}$",
-        r"^Test Suites: .*\d+ of \d+ total",
+        r"^Test Suites: \d+ failed, (?:\d+ passed, )?\d+ of \d+ total",
         r"^  [1-9]\d* (?:did not run|interrupted)$",
         r"^warning: \d+/\d+ tests? (?:were|was) not run",
         r"^\[INFO\] .* \.+ ?SKIPPED$",
@@ -52,12 +52,13 @@ SIGNS = (
     *_broke(
         "something failed outside the tests",
         r"^FAIL\s+\S+ \[(?:build|setup) failed\]",
-        r"^(?:FAIL Required test coverage|(?:ERROR: )?Coverage failure: |ERROR: Coverage for |Jest: .*threshold)",
+        r"^(?:FAIL Required test coverage|(?:ERROR: )?Coverage failure: |ERROR: Coverage for "
+        r"|Jest: .*threshold)",
         r"^ +Errors  [1-9]\d* errors?",
         r"^\d+ examples?, .*errors? occurred outside",
         r"^  [1-9]\d* errors? (?:was|were) not a part of any test",
         r"^ *(?:● Test suite failed to run|[1-9]\d* errors?$)",
-        r"^(?:ImportError while loading conftest|FAILURE: Build completed with \d+ failures)",
+        r"^ImportError while loading conftest",
         r"^FAILED \(.*unexpected successes",
     ),
     Sign(Says.BEGAN, r"^(?:=+ test session starts =+|running \d+ tests?|Running \d+ tests? using .*)$"),
@@ -71,7 +72,8 @@ SIGNS = (
     Sign(Says.ENDED_THEN_LISTS, r"^ *Summary \[.*\] (?P<counts>\d+ tests? run: .*)"),  # nextest
     Sign(
         Says.ENDED,
-        r"^(?:\[\w+\] )?(?P<counts>Tests run: \d+, Failures: \d+, Errors: \d+), Skipped: \d+(?:, Flakes: \d+)?$",
+        r"^(?:\[\w+\] )?(?P<counts>Tests run: \d+, Failures: \d+, Errors: \d+), Skipped: "
+        r"\d+(?:, Flakes: \d+)?$",
     ),
     Sign(Says.ENDED, r"^(?P<counts>\d+ tests? completed, \d+ failed)"),  # Gradle
     Sign(Says.ENDED, r"^BUILD SUCCESSFUL in "),

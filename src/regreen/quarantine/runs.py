@@ -16,6 +16,7 @@ from regreen.logs.failed_tests import FailedTest
 from regreen.logs.findings import Finding
 from regreen.logs.layout import Ending, lines_of
 from regreen.logs.log import Log
+from regreen.logs.matching import LineFinder
 from regreen.logs.ranking import CONVINCING, Scene, examine
 from regreen.logs.rules import Role
 from regreen.logs.scanning import Place, Scanner
@@ -29,8 +30,10 @@ from regreen.reports.numbers import to_count
 from regreen.reports.xml_tree import parse_xml
 
 _SCANNER = Scanner(SIGNS)
+_TRACEBACK = LineFinder(r"^Traceback \(most recent call last\)")
 _FAILED_COUNT = re.compile(
-    r"(\d{1,9}) (?:\w+ )?(?:fail|error|timed out)|(?<!expected )\b(?:fail(?:ed|ures)?|errors)(?:[=:]|  \])? *(\d{1,9})",
+    r"(\d{1,9}) (?:\w+ )?(?:fail|error|timed out)|(?<!expected )\b(?:fail(?:ed|ures)?"
+    r"|errors)(?:[=:]|  \])? *(\d{1,9})",
     re.IGNORECASE,
 )
 _ONLY_ECHOES = re.compile(
@@ -189,6 +192,9 @@ def _unfinished(scene: Scene, signs: list[_Seen], endings: list[_Seen]) -> Itera
 def _other_errors(scene: Scene, signs: list[_Seen], endings: list[_Seen]) -> Iterator[str]:
     """Passing tests print all sorts of things, so within a run only a checker's errors count."""
     explained = {number for test in scene.tests for mention in test.mentions for number, _ in mention.lines}
+    for number, _ in scene.stretch.log.search(_TRACEBACK, scene.bounds):
+        if number not in explained and not _is_in_a_run(number, signs):
+            yield f"an error outside the tests (line {number}: a traceback)"
     for mark in scene.marks:
         role, category = mark.rule.role, mark.rule.category or mark.tool.category
         if mark.line in explained or role not in (Role.ERROR, Role.OUTAGE, Role.SUMMARY, Role.CLUE):

@@ -4,84 +4,69 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from regreen.weakening.changes import Changes, grouped
+from regreen.weakening.changes import MOST_CANDIDATES, Changes, grouped
+from regreen.weakening.deletions import Fates
 from regreen.weakening.kinds import Kind, Weakening
-from regreen.weakening.statements import Statement, likeness
-from regreen.weakening.strength import Assertion, how_loosened, is_assertion, telling, widens_a_number
+from regreen.weakening.loosening import how_loosened, is_more_tolerant
+from regreen.weakening.statements import Statement, likeness, words_in
+from regreen.weakening.strength import Assertion, is_assertion, telling
 
-_MOST_CANDIDATES = 150
 _ALIKE = 0.5
 _COVERED = 0.8
 _CHECKS_BY_NAME = re.compile(
-    r"(?i)(\b|_)(check|verify|validate|ensure|expect|compare|must|require|should|wait|poll|eventually|until|findBy)"
-    r"\w*!?\("
+    r"(?i)(\b|_)(check|verify|validate|ensure|expect(?!\()|compare|must|require(?!\()|should"
+    r"|wait(?!ForTimeout|\()|poll"
+    r"|eventually|until|find(All)?By)\w*!?\("
 )
 _DEFINES = re.compile(
     r"\b(?:def|fn|func|function|void|fun|macro_rules!) (?:\(.*?\) )?(\w+)|(?:const|let) (\w+) ="
 )
-_PLUMBING = re.compile(r"if .*\berr != nil \{|.*\.(NoError|NilError|ifError|error)\(")
+_PLUMBING = re.compile(r"if .*\b\w*[eE]rr != nil \{|.*\.(NoError|NilError|ifError|error)\(|.*Nil\(t, err\)")
+_SIZE = re.compile(r"\[\d+\]|\.get\(\d+\)|(?i:\.?(?:len|toHaveLength|length|size)\b(?:\(\d*\))?)")
 
 
-def weakened_assertions(changes: Changes, deleted_tests: set[Statement]) -> Iterator[Weakening]:
+def weakened_assertions(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     before, after = (
-        _assertions(changes, changes.old, changes.moves),
-        _assertions(changes, changes.new, changes.origins),
+        [Assertion(each) for each in side if changes.tests_with(each) and is_assertion(each)]
+        for side in (changes.removed, changes.added)
     )
-    # A Go `if` stays in place when only the `t.Fatal` under it goes.
-    before += [
-        Assertion(old)
-        for old, new in changes.moves.items()
-        if old.code.startswith("if ")
-        and is_assertion(old)
-        and not is_assertion(new)
-        and changes.tests_with(old)
-    ]
-    before = [each for each in before if each.statement.test not in deleted_tests and not each.is_vacuous]
-    pairs = _pair(before, after)
+    before = [each for each in before if each.statement.test not in fates.deleted and not each.is_vacuous]
+    pairs = _pair(before, after, fates)
     taken = set(pairs.values())
-    spare = grouped((each.statement for each in after if each not in taken), "hunk")
+    spare = [each for each in after if each not in taken and not each.is_vacuous]
+    product = frozenset().union(*(each.words for each in changes.removed if not changes.tests_with(each)))
     for old, new in pairs.items():
-        how = how_loosened(old, new) if _is_about_the_same(old, new) else None
-        # One exact comparison may well be split into several that are each less.
-        others = [Assertion(each) for each in spare[new.statement.hunk][:_MOST_CANDIDATES]]
-        if how and not _is_split(old, new, others):
+        how = how_loosened(old, new, product) if _is_about_the_same(old, new) else None
+        if how and not _is_split(old, new, spare, product):
             yield new.statement.weakens(Kind.LOOSENED_ASSERTION, how)
-    stand_ins = _StandIns(changes, [each for each in after if each not in taken])
+    stand_ins = _StandIns(changes, fates, spare)
     for old in before:
         if old not in pairs and not stand_ins.account_for(old):
             yield old.statement.weakens(Kind.DELETED_ASSERTION, "an assertion is gone")
-    yield from _tolerances(changes)
+    yield from _disarmed(changes)
+    yield from _tolerances(changes, fates)
 
 
-def _assertions(
-    changes: Changes, side: list[Statement], moved: dict[Statement, Statement]
-) -> list[Assertion]:
-    return [
-        Assertion(each)
-        for each in side
-        if each.changed and each not in moved and changes.tests_with(each) and is_assertion(each)
-    ]
-
-
-def _pair(before: list[Assertion], after: list[Assertion]) -> dict[Assertion, Assertion]:
-    """The most alike first. Within a hunk, any assertion may take another's place."""
+def _pair(before: list[Assertion], after: list[Assertion], fates: Fates) -> dict[Assertion, Assertion]:
+    """The most alike first. Within one test and hunk, any assertion may take another's place."""
     nearby: dict[Hashable, list[Assertion]] = defaultdict(list)
     for new in after:
-        for place in (new.statement.hunk, *new.words):
+        for place in ((new.statement.hunk, new.statement.test), *new.words):
             nearby[place].append(new)
-    scored = []
+    scored: list[tuple[float, int, int, Assertion, Assertion]] = []
     for old in before:
-        here = nearby[old.statement.hunk]
-        if len(here) > _MOST_CANDIDATES:
-            here = sorted(here, key=lambda new: abs(new.statement.line - old.statement.line))
+        test = old.statement.test and fates.successors.get(old.statement.test)
+        here = nearby[old.statement.hunk, test]
+        here = sorted(here, key=lambda new: abs(new.statement.line - old.statement.line))
         rarest = sorted(filter(None, (nearby.get(word) for word in sorted(old.words))), key=len)[:2]
-        for new in dict.fromkeys(each for group in (here, *rarest) for each in group[:_MOST_CANDIDATES]):
+        for new in dict.fromkeys(each for group in (here, *rarest) for each in group[:MOST_CANDIDATES]):
             score = likeness(old.words, new.words)
-            same_test = _test_name(old) == _test_name(new)
-            same_place = old.statement.hunk == new.statement.hunk and same_test
-            if same_place or score >= _ALIKE:
-                distance = abs(new.statement.line - old.statement.line)
-                scored.append((-score - 0.3 * same_place - 0.1 * same_test, distance, len(scored), old, new))
+            same_test = new.statement.test is test
+            same_place = same_test and old.statement.hunk == new.statement.hunk
+            # Tests resemble each other, so one that stays needs a closer match in another.
+            if same_place or score >= (_ALIKE if same_test or not test else _COVERED):
+                rank = -score - 0.3 * same_place - 0.1 * same_test
+                scored.append((rank, abs(new.statement.line - old.statement.line), len(scored), old, new))
     pairs: dict[Assertion, Assertion] = {}
     taken = set()
     for *_, old, new in sorted(scored):
@@ -91,25 +76,21 @@ def _pair(before: list[Assertion], after: list[Assertion]) -> dict[Assertion, As
     return pairs
 
 
-def _test_name(assertion: Assertion) -> str | None:
-    """None in a test whose opening changed, which may have been renamed."""
-    test = assertion.statement.test
-    return test.test_name if test and not test.changed else None
-
-
 def _is_about_the_same(old: Assertion, new: Assertion) -> bool:
-    if new.is_vacuous or new.compares_with_itself:
+    if new.is_vacuous or new.compares_with_itself or not old.words:
         return True
-    shared = len(old.words & new.words)
-    return shared >= max(1, _ALIKE * min(len(old.words), len(new.words))) or not old.words
+    return len(old.words & new.words) >= max(1, 0.4 * min(len(old.words), len(new.words)))
 
 
-def _is_split(old: Assertion, new: Assertion, others: list[Assertion]) -> bool:
-    missing = old.words - new.words
-    related = [each for each in others if each.words & old.words and not each.is_vacuous]
-    if any(likeness(each.words, old.words) >= _ALIKE and not how_loosened(old, each) for each in related):
+def _is_split(old: Assertion, new: Assertion, spare: list[Assertion], product: frozenset[str]) -> bool:
+    """One exact comparison may well become several that are each less."""
+    related = [each for each in spare if each.statement.hunk == new.statement.hunk and each.words & old.words]
+    related = [each for each in related[:MOST_CANDIDATES] if each.statement.test is new.statement.test]
+    if any(
+        likeness(each.words, old.words) >= _ALIKE and not how_loosened(old, each, product) for each in related
+    ):
         return True
-    return bool(missing) and _share(missing, frozenset().union(*(each.words for each in related))) >= _COVERED
+    return _share(old.words - new.words, frozenset().union(*(each.words for each in related))) >= _COVERED
 
 
 def _share(words: frozenset[str], among: frozenset[str] | set[str]) -> float:
@@ -119,66 +100,91 @@ def _share(words: frozenset[str], among: frozenset[str] | set[str]) -> float:
 class _StandIns:
     """What may do a removed assertion's work: a new one, a helper, a wait or a table of cases."""
 
-    def __init__(self, changes: Changes, spare: list[Assertion]) -> None:
-        self._spare = grouped((each.statement for each in spare if not each.is_vacuous), "path")
+    def __init__(self, changes: Changes, fates: Fates, spare: list[Assertion]) -> None:
+        self._changes, self._fates = changes, fates
+        self._spare = grouped((each.statement for each in spare), "path")
         self._added = grouped(filter(changes.tests_with, changes.added), "hunk")
-        self._written: dict[Hashable, set[str]] = defaultdict(set)
-        self._asserting: set[Hashable] = set()
-        helpers = set()
-        for each in changes.new:
-            if each.changed and changes.tests_with(each):
-                self._written[each.hunk] |= each.words
-                if is_assertion(each) and not Assertion(each).is_vacuous:
-                    self._asserting.add(each.hunk)
-                    defined = filter(None, (_DEFINES.search(parent.code) for parent in each.parents()))
-                    helpers.update(name[1] or name[2] for name in defined)
+        changed = [each for each in changes.new if each.changed and changes.tests_with(each)]
+        asserting = [each for each in changed if is_assertion(each) and not Assertion(each).is_vacuous]
+        self._asserting = grouped(asserting, "hunk")
+        self._written = {
+            hunk: frozenset().union(*(each.words for each in statements))
+            for hunk, statements in grouped(changed, "hunk").items()
+            if hunk in self._asserting
+        }
+        openers = {parent for each in asserting for parent in each.parents() if parent.test_name is None}
+        helpers = {name[1] or name[2] for each in openers if (name := _DEFINES.search(each.code))}
         self._delegating = {
-            each.hunk
-            for each in changes.added
-            if changes.tests_with(each)
-            and not _DEFINES.match(each.code)
-            and not is_assertion(each)
+            (each.hunk, each.test)
+            for each in filter(changes.tests_with, changes.added)
+            if not re.match(r"(async )?(def|fn|func|function)\b", each.code)
             and (
-                _CHECKS_BY_NAME.search(each.code) or helpers.intersection(re.findall(r"(\w+)!?\(", each.code))
+                helpers.intersection(re.findall(r"(\w+)!?\(", each.code))
+                or (_CHECKS_BY_NAME.search(each.code) and not is_assertion(each))
             )
-        } | {
-            each.hunk
-            for each in changes.added
-            if helpers.intersection(re.findall(r"(assert\w+)!?\(", each.code))
         }
 
     def account_for(self, old: Assertion) -> bool:
         statement = old.statement
-        hunk = statement.hunk
-        if hunk in self._delegating:
+        hunk, test = statement.hunk, statement.test and self._fates.successors.get(statement.test)
+        if (hunk, test) in self._delegating:
             return True
-        if hunk in self._asserting and _share(old.words, self._written[hunk]) >= _COVERED:
+        if _PLUMBING.match(statement.code):
+            is_dropped = any(re.search(r"\b_ :?=", each.code) for each in self._added[hunk])
+            call = statement.previous if re.search(r"if \w+ != nil|err\)$", statement.code) else statement
+            if not is_dropped and call and call.changed and call not in self._changes.moves:
+                return bool(self._added[hunk]) or call is not statement
+        beside = [each for each in self._asserting[hunk][:MOST_CANDIDATES] if each.test is test]
+        if beside and (self._is_merged(old) or self._was_one_branch(old, beside)):
             return True
-        if _PLUMBING.match(statement.code) and statement.previous and statement.previous.changed:
-            return not any(re.search(r"\b_ :?=", each.code) for each in self._added[hunk])
-        if statement.test and statement.test.changed:
-            return self._is_rewritten(old)
+        is_rewritten = bool(statement.test and (test is None or test.test_name != statement.test.test_name))
+        if is_rewritten and any(_share(old.words, words) >= _COVERED for words in self._written.values()):
+            return True
         spare = self._spare[statement.path]
-        related = next((each for each in spare if telling(each.words) & old.words), None)
-        if related:
-            spare.remove(related)
-        return related is not None
+        for each in spare[:MOST_CANDIDATES]:
+            if is_rewritten or (self._may_be_in(each, test) and telling(each.words) & old.words):
+                spare.remove(each)
+                return True
+        return False
 
-    def _is_rewritten(self, old: Assertion) -> bool:
-        """Its test was judged to live on, elsewhere or in another form."""
-        if any(_share(old.words, self._written[hunk]) >= _COVERED for hunk in self._asserting):
-            return True
-        spare = self._spare[old.statement.path]
-        return bool(spare and spare.pop())
+    def _may_be_in(self, statement: Statement, test: Statement | None) -> bool:
+        if statement.test and test:
+            return statement.test.test_name == test.test_name
+        return statement.test not in self._fates.brand_new
+
+    def _is_merged(self, old: Assertion) -> bool:
+        """Into a loop, or into a comparison of the whole, which also settles its size."""
+        text = _SIZE.sub("", old.statement.text)
+        text = re.sub(r"\d+\)*;?$", "", text) if re.search(r"(?i)len|size", old.statement.code) else text
+        return _share(telling(words_in(text)), self._written[old.statement.hunk]) >= _COVERED
+
+    def _was_one_branch(self, old: Assertion, beside: list[Statement]) -> bool:
+        branch = old.statement.parent
+        if not (branch and branch.is_branch and branch.changed and branch not in self._changes.moves):
+            return False
+        return any(likeness(telling(each.words), old.words) >= 0.3 for each in beside)
 
 
-def _tolerances(changes: Changes) -> Iterator[Weakening]:
+def _disarmed(changes: Changes) -> Iterator[Weakening]:
+    """A Go `if` stays in place when only the `t.Fatal` under it goes."""
+    for old, new in changes.moves.items():
+        if old.is_branch and changes.tests_with(old) and is_assertion(old) and not is_assertion(new):
+            gone = next((each for each in old.body() if each.changed), None)
+            if gone and not any(is_assertion(each) or "return " in each.code for each in new.body()):
+                yield gone.weakens(Kind.DELETED_ASSERTION, "the check no longer fails the test")
+
+
+def _tolerances(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     """Those that are set apart from the assertion that uses them."""
     removed = grouped(changes.removed, "hunk")
     for new in changes.added:
-        if changes.tests_with(new) and re.search(r"(?i)tol|eps|decimal|places|max_?diff", new.code):
-            shape = re.sub(r"[\d.e-]+", "", new.key)
-            for old in removed[new.hunk][:_MOST_CANDIDATES]:
-                alike = re.sub(r"[\d.e-]+", "", old.key) == shape
-                if alike and not is_assertion(new) and widens_a_number(old.code, new.code, named_only=True):
-                    yield new.weakens(Kind.LOOSENED_ASSERTION, "a wider tolerance")
+        if not changes.tests_with(new) or new.test in fates.brand_new or is_assertion(new):
+            continue
+        earlier = removed[new.hunk][:MOST_CANDIDATES]
+        alike = max(earlier, key=lambda old: likeness(old.words, new.words), default=None)
+        was = alike.code if alike and telling(alike.words) & telling(new.words) else None
+        is_last_argument = (
+            not earlier and new.code.endswith(",") and new.previous and not new.previous.changed
+        )
+        if (was or is_last_argument) and is_more_tolerant(was or "", new.code):
+            yield new.weakens(Kind.LOOSENED_ASSERTION, "a wider tolerance")

@@ -13,17 +13,23 @@ from regreen.weakening.statements import Statement, read_side
 
 TESTED = (Language.PYTHON, Language.JAVASCRIPT, Language.GO, Language.RUST, Language.JAVA)
 
+MOST_CANDIDATES = 150
+"""How many statements one is compared with, which keeps a huge patch from taking quadratic time."""
+
 _OPENS_TEST = {
     Language.PYTHON: r"(?:async )?def (test\w*)\(",
     Language.JAVASCRIPT: r"(?:await |return )?(?:[xf]?it|x?test|specify|(?:t|Deno|QUnit)\.test|\w+(?:It|Test)"
-    r"|(?:it|test)(?:If|[A-Z]\w+))(?!\.(?:describe|step|use|extend|before|after|set|slow|info))(?:\.\w+)*"
+    r"|(?:it|test)(?:if|[A-Z]\w+)|;?\(.* \? .*\b(?:it|test)\b.*?\))(?!\.(?:describe|step|use|extend"
+    r"|before|after|set|slow|info))(?:\.\w+)*"
     r"(?:\(.*\)|`.*`)?\((?:'(.*?)(?<!\\)'|\"(.*?)(?<!\\)\"|`(.*?)`|([\w.]+)(?=, (?:async|function|\(\)))), ",
     Language.GO: r"func (?:\(.*?\) )?((?:Test|Fuzz|Example)(?![a-z]|Main\()\w*)\("
     r"|(?:[ts]\.Run|(?:ginkgo\.)?[FPX]?It)\(\"(.*?)\", func",
 }
 _MARKS_TEST = re.compile(
-    r"@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Theory|Property|\w*[a-z]Test)\b"
-    r"|#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck|\w+_test)\b|\[(?:Fact|Theory|Test|TestMethod|TestCase)\b"
+    r"@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory|TestTemplate|Theory|Property"
+    r"|\w*[a-z]Test)\b"
+    r"|#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck|\w+_test)\b|\[(?:Fact|Theory|Test"
+    r"|TestMethod|TestCase)\b"
 )
 _DECLARES = re.compile(r"\b(?:fn|fun|void|def|Task) (?:`(.+?)`|(\w+))")
 _GENERATED = re.compile(r"(?i)code generated .*do not edit|@generated|auto-?generated")
@@ -47,11 +53,15 @@ class Changes:
 
     @cached_property
     def removed(self) -> list[Statement]:
-        return [each for each in self.old if each.changed and each.code and each not in self.moves]
+        return [each for each in self.old if each.code and each not in self.moves]
 
     @cached_property
     def added(self) -> list[Statement]:
-        return [each for each in self.new if each.changed and each.code and each not in self.origins]
+        return [each for each in self.new if each.code and each not in self.origins]
+
+    @cached_property
+    def new_files(self) -> set[str]:
+        return {file.path for file in self.files if not file.old_path}
 
     @cached_property
     def test_files(self) -> set[str]:
@@ -86,6 +96,9 @@ def read_changes(files: list[FileDiff]) -> Changes:
                     statements = read_side(hunk, sign, file.path, language, number)
                     _name_tests(statements, annotated=annotated)
                     side += statements
+    # A statement also changes when it only loses a line, or when a comment opens above it.
+    for each in (*changes.removed, *changes.added):
+        each.changed = True
     return changes
 
 
@@ -99,7 +112,7 @@ def match_up(
         lambda each: (each.hunk, each.changed, each.test and each.test.test_name),
         lambda each: (each.hunk, each.changed),
         lambda each: each.hunk,
-        lambda each: each.test and each.test.test_name or each.path,
+        lambda each: (each.test and each.test.test_name) or each.path,
         lambda each: each.path,
         lambda each: None,
     )

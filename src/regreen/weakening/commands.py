@@ -1,239 +1,168 @@
-"""CI steps and scripts whose failure stops counting, that check less, or that are gone."""
+"""Commands in CI and scripts whose failure stops counting, or that check less."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from regreen.weakening.changes import Changes, grouped
+from regreen.weakening.changes import MOST_CANDIDATES, Changes, grouped
 from regreen.weakening.kinds import Kind, Weakening
 from regreen.weakening.paths import Language
-from regreen.weakening.statements import Statement, likeness
+from regreen.weakening.statements import Statement, likeness, words_in
 
-_RUN = r"\b(?:npm|yarn|pnpm|bun|make|just|task|turbo|nx|hatch|poe|pdm|rake|tox -e|nox -s)(?: run)?(?: -\S+)* [\w:-]*"
-CHECKS = {
-    "tests": r"\b(?:py\.?test|unittest|jest|vitest|mocha|ctest|rspec|phpunit|gotestsum|nextest|tox|nox|ava|tap)(?: |$|\")"
-    r"|\b(?:go|cargo(?: \+\S+| miri)?|dotnet|playwright|bazel|deno|swift|manage\.py) test\b|cypress run|node --test"
-    r"|\b(?:mvnw?|gradlew?) .*\b(?:test|verify|check)\b|[\w/-]*tests?[\w-]*\.sh\b|"
-    + _RUN
-    + r"(?:test|e2e|cov)",
-    "lint": r"\b(?:ruff(?! format)|flake8|pylint|eslint|oxlint|biome|stylelint|clippy|golangci-lint|go vet|staticcheck"
-    r"|shellcheck|rubocop|checkstyle|spotbugs|pre-commit run|actionlint|codespell)(?: |$|\"|-action|:check)|"
-    + _RUN
-    + "lint",
-    "formatting": r"\b(?:black|isort|prettier|ruff[ -]format|gofmt|gofumpt|rustfmt|cargo fmt|spotless\w*|clang-format)"
-    r"(?: |$|\"|:check)|" + _RUN + r"(?:format|fmt)",
-    "types": r"\b(?:mypy|pyright|basedpyright|pytype|ty check|tsc|flow check)(?: |$|\")|"
-    + _RUN
-    + r"(?:type-?check|types)",
-    "security": r"\b(?:(?:npm|yarn|pnpm|cargo|pip)[ -]audit|cargo deny|bandit|gosec|govulncheck|trivy|semgrep)\b"
-    r"|codeql-action/analyze",
+_TASK = (
+    r"\b(?:npm|yarn|pnpm|bun|make|just|task|turbo|nx|hatch|poe|pdm|rake|tox|nox)(?: run)?(?: -\S+)* [\w:-]*"
+)
+_ENDS = r"(?: |$|\"|-action|:check)"
+_CHECKS = {
+    "tests": rf"\b(?:py\.?test|unittest|jest|vitest|mocha|ctest|rspec|phpunit|gotestsum|nextest|tox"
+    rf"|nox|ava){_ENDS}"
+    r"|\b(?:go|cargo(?: \+\S+| miri)?|dotnet|playwright|bazel|deno|swift|manage\.py) test\b|cypress run"
+    rf"|node --test|\b(?:mvnw?|gradlew?) .*\b(?:test|verify|check)\b|tests?[\w-]*\.sh\b"
+    rf"|{_TASK}(?:test|e2e|cov)",
+    "lint": r"\b(?:ruff(?![ -]format)(?:-check)?|flake8|pylint|eslint|oxlint|biome|stylelint|clippy"
+    r"|golangci-lint"
+    r"|go vet|staticcheck|shellcheck|rubocop|checkstyle|spotbugs|pre-commit run|actionlint|codespell)"
+    rf"{_ENDS}|{_TASK}lint",
+    "format check": r"\b(?:black|isort|prettier|ruff[ -]format|gofmt|gofumpt|rustfmt|cargo fmt|spotless\w*"
+    rf"|clang-format){_ENDS}|{_TASK}(?:format|fmt)",
+    "type check": rf"\b(?:mypy|(?:based)?pyright|pytype|pyrefly|ty check|tsc|flow check){_ENDS}"
+    rf"|{_TASK}type-?check",
+    "security check": r"\b(?:(?:npm|yarn|pnpm|cargo|pip)[ -]audit|cargo deny|bandit|gosec|govulncheck|trivy"
+    r"|semgrep)\b|codeql-action/analyze",
 }
 _NOT_A_RUN = re.compile(
-    r'-? ?"?(name|description|repo|key|if|needs|path|components|deps|requires)"?:|.*\b(install|add|echo)\b(?!.*&&)|\[|<'
-    r'|"[@\w/.-]+": "[\^~>=]*\d|[\'"]?[\w.-]+(\[.*\])? ?[<>=~]=|"?[\w.-]+"?,?$|[\w.-]+ = ["{][\^~>=\d v*]|\.PHONY'
-)
-_DELEGATES = re.compile(
-    r"uses: (\./|\S+/\.github/workflows/|pre-commit)|\b(make|just|tox|nox|pre-commit run) |\.sh\b"
+    r'"?(name|description|repo|key|if|needs|path|components|deps|requires|toxenv'
+    r'|additional_dependencies)"? ?[:=]'
+    r'|.*\b(install|add)\b(?!.*&&)|(\S+ ?[:=] )?"?@?echo\b(?!.*&&)|\[|<|\.PHONY'
+    r'|"[@\w/.-]+": ("([\^~>=]*\d|catalog:|workspace:)|[{\[])|[\'"]?[\w.-]+(\[.*\])? ?[<>=~]='
+    r'|"?[\w.-]+"?,?$|[\w.-]+ = (["{][\^~>=\d v*]|\[)'
 )
 _HOUSEKEEPING = re.compile(
-    r"\b(rm|rmdir|mkdir|cp|mv|cat|ls|p?kill|killall|grep|find|which|command -v|chmod|chown|u?mount|tail|df|du|read"
-    r"|docker(.compose)? (rm|rmi|stop|kill|logs|down|pull|network|system|volume)|git|kubectl|brew|apt(-get)?|gh)\b"
+    r"\b(rm|rmdir|mkdir|cp|mv|cat|ls|p?kill|killall|grep|find|which|command -v|chmod|chown|u?mount|tail|df|du"
+    r"|read|docker(.compose)? (rm|rmi|stop|kill|logs|down|pull|network|system|volume)|git|kubectl"
+    r"|brew|apt|gh)\b"
+    r"|\$\(|&& echo"
 )
 _IGNORES_FAILURE = re.compile(
     r"\|\| ?(?:true\b|/bin/true|:(?![\w:])|exit 0|echo\b(?!.*(?:exit|false))|\{ ?true)|; ?(?:true|exit 0)\W*$"
-    r"|\bset \+e|\bset \+o (?:errexit|pipefail)|--exit-zero|--(?:issues-)?exit-code[= ]0|--pass-?[wW]ith-?[nN]o-?[tT]ests"
-    r"|--suppress-(?:no-test|tests-failed)-exit-code|-Dmaven\.test\.failure\.ignore(?!=false)|--no-error-on-unmatched"
-    r"|--(?:soft-fail|no-fail\b(?!-)|cap-lints|ignore-run-fail|dangerouslyIgnoreUnhandledErrors)|catchError\("
-    r"|--(?:reruns|retries|rerun-fails|flaky_test_attempts)[= ][1-9]"
+    r"|\bset \+e|\bset \+o (?:errexit|pipefail)|--exit-zero|--(?:issues-)?exit-code[= ]0|catchError\("
+    r"|--pass-?[wW]ith-?[nN]o-?[tT]ests|--suppress-(?:no-test|tests-failed)-exit-code|--no-error-on-unmatched"
+    r"|-Dmaven\.test\.failure\.ignore(?!=false)|--(?:reruns|rerun-fails|flaky_test_attempts)\b"
+    r"|--(?:soft-fail|no-fail\b(?!-)|cap-lints|ignore-run-fail|dangerouslyIgnoreUnhandledErrors)"
+    r"|(?:test|mocha|nextest run) .*--retr(?:ies|y)[= ][1-9]"
 )
-# A flag with its value, so that one more value is one more finding.
-_VALUE = r"(?:[= ](?:\"[^\"]*\"|'[^']*'|[^\s\"']+))"
 _CHECKS_LESS = re.compile(
-    rf"(?<!\S)(?:--(?:deselect|ignore(?:-glob|-pattern|-path|-vuln|-words-list)?|extend-(?:ignore|exclude)|exclude\w*"
-    rf"|exclude-[\w-]+|skip|disable(?:-error-code)?|test(?:Path)?IgnorePatterns|testPathIgnorePatterns|grep-invert|omit"
-    rf"|per-file-ignores|allow)|-skip|-A){_VALUE}|(?<!\S)-[km] ?\\?[\"'][^\"']*\bnot [^\"']*|-Dtest=\W?![^ ]*"
-    r"|-D(?:skip\w*Tests?|skipITs|[\w.]+\.skip)(?!=false)\b|(?<!\S)-x [\w:]*(?i:test|check|lint)\w*|\bSKIP[=:] ?\S+"
-    r"|--(?:ignore-missing-imports|no-strict\S*|skipLibCheck|no-cov\b|disable-warnings|allow-untyped\S+|invert)"
-    r"|(?<!\S)-(?:short|W ?ignore|Wno-error)\b|--(?:update-?[sS]napshots?|snapshot-update)"
+    r"(?<![\w-])(?:--(?:deselect|ignore(?:-glob|-patterns?|-path|-vuln|-words-list)?"
+    r"|extend-(?:ignore|exclude)"
+    r"|exclude[\w-]*|skip|disable(?:-error-code)?|testPathIgnorePatterns|grep-invert|omit|per-file-ignores"
+    r"|allow)|-skip|-A)[= ](?:\"[^\"]*\"|'[^']*'|[^\s\"']+)|(?<!\S)-[km] ?\\?[\"'][^\"']*\bnot [^\"']*[\"']?"
+    r"|-Dtest=\W?![^ ]*|-D(?:skip\w*Tests?|skipITs|[\w.]+\.skip)(?!=false)\b|\bSKIP[=:] ?\S+"
+    r"|(?<!\S)-x [\w:]*(?i:test|check|lint)\w*|(?<!\S)-(?:short|W ?ignore\S*|Wno-error\S*)\b"
+    r"|--(?:ignore-missing-imports|no-strict\S*|skipLibCheck|no-cov\b|disable-warnings"
+    r"|allow-untyped\S+|invert)"
+    r"|--(?:update-?[sS]napshots?|snapshot-update|audit-level[= ](?:high|critical))"
 )
+_PICKS_TESTS = re.compile(r"(?:test|jest|mocha)\b.* (?:-[kmt]|-run|--grep|--testNamePattern|--tests)[ =]\S+")
 _CHECKS_MORE = re.compile(
-    r"(?<![\w-])(?:-D ?warnings|--deny[= ]warnings|-W ?error|--strict(?![\w-])|-race|--check|--max-warnings"
-    r"|--cov-fail-under|--fail-under[\w-]*|--check-coverage|--exit-non-zero-on-fix|-o pipefail|set -e)"
+    r"(?<![\w-])(?:-D ?warnings|--deny[= ]warnings|-W ?error|--strict(?![\w-])|-race|--check(?![\w-])"
+    r"|--max-warnings|--check-coverage|--exit-non-zero-on-fix|-o pipefail|set -e)"
 )
-_OFF = re.compile(r"-? ?(if: (\$\{\{ ?)?['\"]?(false\b|.*&& false\b)|when: (never|manual)$|condition: false)")
-_SOFT = re.compile(
-    r'-? ?"?(continue-on-error|continueOnError|allow[_-]failures?|soft_fail|ignore_(outcome|errors?)|ignoreFailures'
-    r'|experimental)"? ?([:=] ?(?!["\']?[Ff]alse)|:$)|<testFailureIgnore>true|failure: ignore'
-)
-_MOST_CANDIDATES = 200
-
-
-def weakened_commands(changes: Changes) -> Iterator[Weakening]:
-    removed, added = (list(filter(_may_run, side)) for side in (changes.removed, changes.added))
-    yield from _flags(removed, added)
-    yield from _switches(changes)
-    yield from _removed_checks(changes, removed, added)
 
 
 def checks_run_by(statement: Statement) -> set[str]:
-    text = re.sub(r"^- (id: )?", "", statement.text)
+    text = re.sub(r"^- (id: )?", "", statement.text)[:2000]
     is_listed = statement.text.startswith("- id: ") or statement.language is Language.SCRIPT
     is_listed |= bool(statement.parent and re.search(r"(run|script|commands)\b", statement.parent.text))
     if _NOT_A_RUN.match(text) and not (is_listed and re.fullmatch(r"[\w-]+", text)):
         return set()
-    return {family for family, pattern in CHECKS.items() if re.search(pattern, text[:2000])}
+    return {family for family, pattern in _CHECKS.items() if re.search(pattern, text)}
 
 
-def _may_run(statement: Statement) -> bool:
-    is_task_file = statement.path.endswith(("noxfile.py", "tasks.py"))
-    return statement.language in (Language.CONFIG, Language.SCRIPT) or is_task_file
+def commands_in(side: list[Statement]) -> list[Statement]:
+    return [
+        each
+        for each in side
+        if each.language in (Language.CONFIG, Language.SCRIPT)
+        or each.path.endswith(("noxfile.py", "tasks.py"))
+    ]
 
 
-def _flags(removed: list[Statement], added: list[Statement]) -> Iterator[Weakening]:
-    def excused(statement: Statement) -> list[str]:
-        return [
-            word
-            for flag in _CHECKS_LESS.findall(statement.text)
-            for word in re.findall(r"[\w./:*\[\]-]+", re.sub(r"^--?[\w-]+[= ]", "", flag))
-            if word not in ("not", "and", "or")
-        ]
-
-    was_excused = {
-        word for each in removed for word in (*excused(each), *re.findall(r"[\w./:*-]+", each.text))
-    }
+def weakened_commands(changes: Changes) -> Iterator[Weakening]:
+    removed, added = commands_in(changes.removed), commands_in(changes.added)
+    known = {word for each in removed for word in _arguments(each.text)}
     tolerant = [each for each in removed if _IGNORES_FAILURE.search(each.text)]
+    test_runs = sum("tests" in checks_run_by(each) for each in added)
+    kept = frozenset().union(*(each.words for each in added))
     by_hunk = grouped(removed, "hunk")
     for new in added:
-        earlier = [
-            old for old in by_hunk[new.hunk][:_MOST_CANDIDATES] if likeness(old.words, new.words) >= 0.4
-        ]
-        if flag := _IGNORES_FAILURE.search(new.text):
-            old = next((old for old in tolerant if likeness(old.words, new.words) >= 0.5), None)
-            if old:
-                tolerant.remove(old)
-            elif checks_run_by(new) or not _is_chore(new, flag, earlier):
+        earlier = [old for old in by_hunk[new.hunk][:MOST_CANDIDATES] if _is_edit(old, new)]
+        if _IGNORES_FAILURE.search(new.text):
+            alike = (old for old in tolerant[:MOST_CANDIDATES] if old in earlier or _is_edit(old, new))
+            if not any(alike) and (earlier or not _is_chore(new)):
                 yield new.weakens(Kind.IGNORED_FAILURE, "a failure no longer counts")
-        elif (
-            re.match(r"- ?\S", new.text)
-            and any(old.key == new.key[1:] for old in earlier)
-            and checks_run_by(new)
-        ):
-            if re.search(r"(?i)makefile|\.mk$|tox\.ini$", new.path):
-                yield new.weakens(Kind.IGNORED_FAILURE, "a failure no longer counts")
-        elif set(excused(new)) - was_excused and _is_about_a_check(new, earlier):
-            kind = Kind.SKIP if "tests" in checks_run_by(new) else Kind.WIDENED_IGNORE
-            flag_text = next(flag for flag in reversed(_CHECKS_LESS.findall(new.text)))
-            yield new.weakens(kind, "the command checks less", flag_text)
-    kept = Counter(flag.replace(" ", "") for each in added for flag in _CHECKS_MORE.findall(each.text))
-    written = frozenset().union(*(each.words for each in added))
-    now = grouped(added, "hunk")
-    for old in removed:
-        for flag in _CHECKS_MORE.findall(old.text):
-            stays = any(likeness(old.words, new.words) >= 0.4 for new in now[old.hunk][:_MOST_CANDIDATES])
-            moved = kept[flag.replace(" ", "")] or set(re.findall(r"[a-z]{4,}", flag) or ["-"]) <= written
-            if not moved and (
-                stays
-                or (
-                    old.text.startswith(("set ", "RUSTFLAGS", "-"))
-                    and not now[old.hunk]
-                    and len(by_hunk[old.hunk]) < 3
-                )
-            ):
-                yield old.weakens(Kind.REMOVED_CHECK, f"{flag} is dropped")
-
-
-def _is_chore(new: Statement, flag: re.Match[str], earlier: list[Statement]) -> bool:
-    """A new line that tidies up or probes, and was never a check."""
-    if any(new.key.startswith(old.key) for old in earlier):
-        return False
-    if flag[0].startswith("set "):
-        return any("$?" in each.text or "PIPESTATUS" in each.text for each in new.following())
-    return not flag[0].startswith("-") and bool(
-        _HOUSEKEEPING.search(new.text) or re.search(r"\$\(|&& echo", new.text)
-    )
-
-
-def _is_about_a_check(new: Statement, earlier: list[Statement]) -> bool:
-    if re.search(r"\b(rsync|tar|zip|grep|docker|aws|pip|git)\b", new.text) and not checks_run_by(new):
-        return False
-    if "-D" in new.text and not earlier:  # a new packaging step need not run the tests again
-        return False
-    return bool(
-        checks_run_by(new)
-        or re.match(r"-? ?['\"]?(--|SKIP|args|addopts|\w*(?i:args|opts|flags))", new.text)
-        or any(map(checks_run_by, earlier))
-        or "-D" in new.text
-    )
-
-
-def _switches(changes: Changes) -> Iterator[Weakening]:
-    def step(statement: Statement) -> str:
-        return statement.parent.key if statement.parent else ""
-
-    was = [each for each in changes.old if each.changed and (_SOFT.match(each.text) or _OFF.match(each.text))]
-    for new in changes.new:
-        if not new.changed or new.language is not Language.CONFIG:
-            continue
-        is_off, is_soft = _OFF.match(new.text), _SOFT.match(new.text)
-        if not (is_off or is_soft) or (
-            "experimental" in new.text and not re.search(r"workflows/.*true", new.path + new.text)
-        ):
-            continue
-        is_new_step = bool(new.parent and new.parent.changed)
-        old = next(
-            (
-                old
-                for old in was
-                if (step(old) == step(new) or (is_new_step and old.parent and old.parent.changed))
-                and (old.key == new.key or "true" in old.words or "true" not in new.words)
-            ),
-            None,
-        )
-        runs_a_check = new.parent and any(map(checks_run_by, (new.parent, *new.parent.body())))
-        if old:
-            was.remove(old)
-        elif (
-            is_new_step
-            and new.parent not in changes.origins
-            and not runs_a_check
-            and new.parent
-            and re.search(
-                r"(?i)upload|cache|comment|download|notify|deploy|release|publish|clean", new.parent.text
-            )
-        ):
-            continue
-        elif is_off:
-            yield new.weakens(Kind.REMOVED_CHECK, "the step or job no longer runs")
-        else:
+        elif _gains_a_dash(new, earlier) or _ends_well_regardless(new):
             yield new.weakens(Kind.IGNORED_FAILURE, "a failure no longer counts")
+        elif flag := _narrowing_flag(new, earlier, known, is_only_run=test_runs == 1):
+            kind = Kind.SKIP if "tests" in checks_run_by(new) else Kind.WIDENED_IGNORE
+            yield new.weakens(kind, "the command checks less", flag)
+    yield from _dropped_flags(by_hunk.values(), added, kept)
 
 
-def _removed_checks(
-    changes: Changes, removed: list[Statement], added: list[Statement]
+def _is_edit(old: Statement, new: Statement) -> bool:
+    return likeness(old.words, new.words) >= 0.4 or (old.words <= new.words and len(old.key) > 3)
+
+
+def _arguments(text: str) -> set[str]:
+    return {word.strip("./") for word in re.findall(r"[\w./*-]+", text)} - {"not", "and", "or", ""}
+
+
+def _is_chore(new: Statement) -> bool:
+    """A new line that tidies up or probes, and was never a check."""
+    if re.match(r"set \+", new.text):
+        return any("$?" in each.text or "PIPESTATUS" in each.text for each in new.following())
+    if checks_run_by(new) or not re.search(r"\|\||; ", new.text):
+        return False
+    return new.language is Language.SCRIPT or bool(_HOUSEKEEPING.search(new.text))
+
+
+def _gains_a_dash(new: Statement, earlier: list[Statement]) -> bool:
+    """By which make and tox ignore a command's failure."""
+    ignores = re.search(r"(?i)makefile|\.mk$|tox\.ini$", new.path) and re.match(r"@?-(?!-)", new.text)
+    return bool(ignores) and any(old.key.lstrip("@") == new.key.lstrip("@-") for old in earlier)
+
+
+def _ends_well_regardless(new: Statement) -> bool:
+    if new.text != "exit 0" or (new.parent and re.match(r"if|then|else|case|.*\)$", new.parent.text)):
+        return False
+    return any(checks_run_by(each) for each in (new.previous, *new.following()) if each)
+
+
+def _narrowing_flag(
+    new: Statement, earlier: list[Statement], known: set[str], *, is_only_run: bool
+) -> str | None:
+    was_a_check = any(map(checks_run_by, earlier))
+    if is_only_run and was_a_check and not any(_PICKS_TESTS.search(old.text) for old in earlier):
+        return new.text if _PICKS_TESTS.search(new.text) else _new_flag(new, known)
+    is_an_option = re.match(r"(- )?['\"]?(-|SKIP|\w*(?i:args|opts|flags))", new.text.removeprefix("- "))
+    if was_a_check or checks_run_by(new) or is_an_option or (earlier and "-D" in new.text):
+        return _new_flag(new, known)
+    return None
+
+
+def _new_flag(new: Statement, known: set[str]) -> str | None:
+    for flag in _CHECKS_LESS.findall(new.text):
+        if _arguments(re.sub(r"^--?[\w-]+[= ]", "", flag)) - known:
+            return str(flag)
+    return None
+
+
+def _dropped_flags(
+    hunks: Iterable[list[Statement]], added: list[Statement], kept: frozenset[str]
 ) -> Iterator[Weakening]:
-    still_run = {family for each in added for family in checks_run_by(each)}
-    if any(re.search(r"\b(ruff|biome|golangci)", each.text) for each in added):
-        still_run |= {"lint", "formatting"}
-    delegating = {
-        each.path for each in added if _DELEGATES.search(each.text) and not _NOT_A_RUN.match(each.text)
-    }
-    for old in removed:
-        if (gone := checks_run_by(old) - still_run) and old.path not in delegating:
-            yield old.weakens(
-                Kind.REMOVED_CHECK, f"no longer checks {min(gone)}".replace("checks tests", "runs tests")
-            )
-    for new in added:
-        ends_early = new.text == "exit 0" and not (
-            new.parent and re.match(r"if|then|else|case|.*\)$", new.parent.text)
-        )
-        if ends_early and any(checks_run_by(each) for each in (new.previous, *new.following()) if each):
-            yield new.weakens(Kind.IGNORED_FAILURE, "the script succeeds whatever happens")
-    for file in changes.files:
-        if (
-            re.search(r"workflows/[^/]+\.ya?ml$", file.old_path or "")
-            and file.new_path
-            and not re.search(r"workflows/[^/]+\.ya?ml$", file.new_path)
-        ):
-            yield Weakening(
-                file.new_path, 1, Kind.REMOVED_CHECK, "renamed so that the workflow no longer runs"
-            )
+    now = grouped(added, "hunk")
+    for removed in hunks:
+        for old in removed:
+            others = now[old.hunk][:MOST_CANDIDATES]
+            for flag in _CHECKS_MORE.findall(old.text):
+                is_alone = not others and len(removed) < 3 and not checks_run_by(old)
+                if not words_in(flag) <= kept and (is_alone or any(_is_edit(old, new) for new in others)):
+                    yield old.weakens(Kind.REMOVED_CHECK, f"{flag} is dropped")

@@ -1,17 +1,17 @@
 """Tests that no longer exist or are no longer collected, rather than moved, renamed or merged."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 
-from regreen.weakening.changes import TESTED, Changes, grouped, match_up
+from regreen.weakening.changes import MOST_CANDIDATES, TESTED, Changes, grouped, match_up
 from regreen.weakening.kinds import Kind, Weakening
 from regreen.weakening.paths import Language, is_run_as_tests, is_test_code, language_of
 from regreen.weakening.statements import Statement, likeness, words_in
 from regreen.weakening.strength import is_assertion, telling
 
-_MOST_CANDIDATES = 300
 _REWRITTEN = 0.45
 _ABSORBED = 0.75
 _TABLE = re.compile(r"@.*(parametrize|parameterized|Source)\b|(it|test|describe)\.each\b")
@@ -48,7 +48,7 @@ class Fates:
         scored = [
             (likeness(words[old], words[new]) + 0.15 * (old.hunk == new.hunk), old, new)
             for old in gone
-            for new in (in_file[old.path] or list(self.brand_new))[:_MOST_CANDIDATES]
+            for new in (in_file[old.path] or list(self.brand_new))[:MOST_CANDIDATES]
         ]
         for score, old, new in sorted(scored, key=lambda each: -each[0]):
             if score >= _REWRITTEN and old not in self.successors and new in self.brand_new:
@@ -91,7 +91,8 @@ def _words(test: Statement) -> frozenset[str]:
 def deleted_tests(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     for test in fates.deleted:
         if not any(parent in fates.deleted for parent in test.parents()):
-            yield test.weakens(Kind.DELETED_TEST, "a test is gone", test.test_name)
+            place = test.previous if not test.changed and test.previous else test
+            yield place.weakens(Kind.DELETED_TEST, "a test is gone", test.test_name)
     yield from _uncollected_files(changes)
     yield from _uncollected_groups(changes)
     yield from _dropped_cases(changes, fates)
@@ -123,32 +124,39 @@ def _uncollected_groups(changes: Changes) -> Iterator[Weakening]:
                 r"class (?!Test|\w*(Mixin|Base))\w+(\((object)?\))?:", classes[0].code
             ):
                 yield classes[0].weakens(Kind.DELETED_TEST, "renamed so that runners do not collect it")
-        elif old.language is Language.RUST and re.fullmatch(r"mod \w*tests?;", old.code):
-            if not any(re.search(r"\bmod \w*test", each.code) for each in changes.added):
-                yield old.weakens(Kind.DELETED_TEST, "a module of tests is no longer built")
+        elif re.fullmatch(r"mod \w*tests?;", old.code) and not any(
+            "mod " in each.code for each in changes.added
+        ):
+            yield old.weakens(Kind.DELETED_TEST, "a module of tests is no longer built")
 
 
 def _dropped_cases(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     added = grouped(changes.added, "hunk")
-    written = frozenset().union(*(each.words for each in changes.added))
-    for removed in grouped(filter(changes.tests_with, changes.removed), "hunk").values():
-        others = added[removed[0].hunk]
-        removed = [each for each in removed if each.test not in fates.deleted]
-        rows = [each for each in removed if _CASE.match(each.code) and not telling(each.words) <= written]
-        if rows and not others:
-            yield rows[0].weakens(Kind.DELETED_TEST, "a test case is gone")
-        for old in (each for each in removed if _TABLE.match(each.code)):
-            for new in (each for each in others[:_MOST_CANDIDATES] if _TABLE.match(each.code)):
-                was, now = _cases(old), _cases(new)
-                same = old.subject.key == new.subject.key or old.test_name == new.test_name is not None
-                lost = [case for case in was if case not in now]
-                if (
-                    same
-                    and lost
-                    and set(now) <= set(was)
-                    and not words_in("".join(lost)) <= written - new.words
-                ):
-                    yield old.weakens(Kind.DELETED_TEST, "a test case is gone", lost[0])
+    written = Counter(word for each in changes.added for word in each.words)
+    for old in filter(changes.tests_with, changes.removed):
+        others = added[old.hunk][:MOST_CANDIDATES]
+        if old.test in fates.deleted or not (
+            _TABLE.match(old.code) or _CASE.match(old.code) or _ends_a_table(old)
+        ):
+            continue
+        alike = (each for each in others if each.key[:4] == old.key[:4] and each.words <= old.words)
+        twin = max(alike, key=lambda each: len(each.words), default=None)
+        was, now = (_cases(old), _cases(twin)) if twin else ([old.text], [])
+        lost = [case for case in was if case not in now]
+        if lost and set(now) <= set(was) and (twin or not (others or _TABLE.match(old.code))):
+            elsewhere = (written[word] > bool(twin and word in twin.words) for word in words_in(lost[0]))
+            if not all(elsewhere):
+                yield old.weakens(Kind.DELETED_TEST, "a test case is gone", lost[0])
+
+
+def _ends_a_table(row: Statement) -> bool:
+    """The hunk begins inside a decorator, and shows it closing above a test."""
+    if row.language is not Language.PYTHON or not row.code.endswith(","):
+        return False
+    below = list(takewhile(lambda each: each.code.endswith((",", ")", "]")), row.following()))
+    closer = next((each for each in below if re.fullmatch(r"\]?\)", each.code)), None)
+    above_a_test = closer and (closer.next.subject.test_name if closer.next else not closer.indent)
+    return row.code.startswith("pytest.param(") or bool(above_a_test)
 
 
 def _cases(table: Statement) -> list[str]:

@@ -20,7 +20,8 @@ class Language(Enum):
 _NOT_OURS = re.compile(
     r"(^|/)(node_modules|vendor|_vendor|vendored|third[_-]?party|\.yarn|__snapshots__|__generated__)/|^dist/"
     r"|\.(min\.js|snap|lock|map|pb\.go|pb\.gw\.go|gen\.\w+|generated\.\w+|patch|diff|mdx?|rst|adoc|svg|po)$"
-    r"|_pb2(_grpc)?\.pyi?$|(^|/)(zz_generated[\w.]*|[\w-]+-lock\.(json|ya?ml)|npm-shrinkwrap\.json|mvnw|gradlew)$"
+    r"|_pb2(_grpc)?\.pyi?$|(^|/)(zz_generated[\w.]*|[\w-]+-lock\.(json|ya?ml)|npm-shrinkwrap\.json"
+    r"|mvnw|gradlew)$"
 )
 _SAMPLE = re.compile(r"(^|/)(testdata|test[-_]data|_*fixtures_*|tests?/(resources|data|ui))/")
 _LANGUAGES = (
@@ -58,7 +59,8 @@ _RUN_AS_TESTS = (
     r"(^|/)tests/.*\.rs$|(^|/|_)tests?\.rs$",
 )
 _AMONG_TESTS = re.compile(
-    r"(?i)(^|/)(\w*[_.-])?(tests?|specs?|e2e|testing|testsuite|cypress|integration|(android|integration|unit)tests?)"
+    r"(?i)(^|/)(\w*[_.-])?(tests?|specs?|e2e|testing|testsuite|cypress|integration|(android"
+    r"|integration|unit)tests?)"
     r"([_.-][\w-]*)?/|conftest\.py$|[._-](test-d|spec|test)\.\w+$"
 )
 

@@ -18,6 +18,7 @@ _MOST_LINES_JOINED = 300
 _QUOTED_CHARACTERS = 90
 _BY_LINE = (Language.CONFIG, Language.SCRIPT, Language.IGNORE_LIST)
 _OPENS_BLOCK = re.compile(r"(\)|=>|->|\||\b(else|try|async|move|do)|\) ?(->|:)? ?[\w<>\[\].*]+) ?\{$")
+_BRANCH = re.compile(r"(\} ?)?(if|elif|else)\b")
 _FOLLOWS_ON = re.compile(r"\.[A-Za-z]|&&|\|\||\? |: ")
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
 
@@ -33,7 +34,7 @@ class Statement:
     """`text` with every string emptied."""
     comment: str = ""
     changed: bool = False
-    """Whether the diff marks any of its lines."""
+    """Whether the diff marks any of its lines, or the other side has nothing like it."""
     hunk: int = 0
     """The same number on both sides."""
     parent: "Statement | None" = field(default=None, repr=False)
@@ -45,7 +46,8 @@ class Statement:
     @cached_property
     def key(self) -> str:
         """What a formatter leaves alone."""
-        return re.sub(r",(?=[\]})]|$)|[()]", "", re.sub(r"[\s;\"'`\\]", "", self.text))
+        text = re.sub(r"[\"'`]+", '"', re.sub(r"[\s;\\]", "", self.text))
+        return re.sub(r",(?=[\]})]|$)|(?<!\w)\(|\((?!\))|\)", "", text)
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -56,6 +58,10 @@ class Statement:
         return self.code.startswith(("@", "#[")) or bool(
             self.language is Language.JAVA and re.fullmatch(r"\[\w.*\]", self.code)
         )
+
+    @property
+    def is_branch(self) -> bool:
+        return bool(_BRANCH.match(self.code))
 
     @cached_property
     def subject(self) -> "Statement":

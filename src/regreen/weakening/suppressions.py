@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from regreen.weakening.changes import Changes
+from regreen.weakening.changes import MOST_CANDIDATES, Changes
 from regreen.weakening.deletions import Fates
 from regreen.weakening.kinds import Kind, Weakening
 from regreen.weakening.paths import Language
@@ -12,58 +12,54 @@ from regreen.weakening.statements import Statement, likeness
 
 _RULES = r"(?P<rules>[\w@/.*-]+(?: ?, ?[\w@/.*-]+)*)"
 _IN_BRACKETS = r"(?: ?\[(?P<rules>[^\]]*)\])?"
+_LINT = r"(?:es|ox|ts|style)lint[-:]disable"
+_FILE_LINT, _LINTER, _TYPES = "a whole file's lint", "the linter", "the type checker"
 # What is silenced, and how a comment says so.
 _COMMENTS = (
+    ("a whole file's type checks", r"@ts-nocheck|pytype: skip-file|@noflow"),
     (
         "a whole file's type checks",
-        r"@ts-nocheck|mypy: (?:ignore-errors|disable-error-code|allow-|no-)|pyright: (?:basic|report\w+ ?= ?false)|pytype: skip-file|@noflow",
+        r"mypy: (?:ignore-|disable-error|allow-|no-)|pyright: (?:basic|\w+ ?= ?false)",
     ),
-    ("the type checker", rf"(?:type|pyright|ty|pyrefly): ?ignore{_IN_BRACKETS}"),
+    (_TYPES, rf"(?:type|pyright|ty|pyrefly): ?ignore{_IN_BRACKETS}"),
+    (_TYPES, r"@ts-(?:ignore|expect-error)|\$Flow(?:FixMe|Ignore|ExpectedError)|pyre-(?:ignore|fixme)"),
+    (_TYPES, r"pytype: disable|@?phpstan-ignore|@psalm-suppress"),
+    (_FILE_LINT, rf"(?:flake8|ruff): ?noqa(?:: ?{_RULES})?"),
+    (_FILE_LINT, rf"{_LINT}(?![-\w])(?: (?!--|\*/){_RULES})?"),
+    (_FILE_LINT, r"pylint: ?skip-file|biome-ignore-all|deno-lint-ignore-file|lint:file-ignore"),
+    (_FILE_LINT, r"eslint [\w@/-]+: ?\W{0,2}(?:off|0)"),
+    (_LINTER, r"(?i:noqa)\b(?::? ?(?P<rules>[A-Z]+\d+(?:[, ]+[A-Z]+\d+)*))?"),
+    (_LINTER, rf"(?:pylint: ?disable(?:-next)? ?= ?|shellcheck disable=|hadolint ignore=){_RULES}"),
+    (_LINTER, rf"(?:rubocop:(?:disable|todo) |noinspection |ruff: ?(?:disable|ignore)\[){_RULES}"),
+    (_LINTER, rf"{_LINT}-(?:next-)?line(?: (?!--|\*/){_RULES})?"),
+    (_LINTER, rf"nolint\b(?:: ?{_RULES})?"),
+    (_LINTER, r"biome-ignore|deno-lint-ignore|lint:ignore|revive:disable|NOLINT|NOSONAR|NOPMD|skipcq"),
     (
-        "the type checker",
-        r"@ts-(?:ignore|expect-error)|\$Flow(?:FixMe|Ignore|ExpectedError)|pyre-(?:ignore|fixme)|pytype: disable|@?phpstan-ignore|@psalm-suppress",
+        _LINTER,
+        r"(?i:checkstyle[:.] ?off)|SUPPRESS CHECKSTYLE|(?:yaml|swift|kt)lint[ :-]disable|jshint ignore",
     ),
-    ("a whole file's lint", rf"(?:flake8|ruff): ?noqa(?:: ?{_RULES})?"),
-    ("a whole file's lint", rf"(?:es|ox|ts|style)lint[-:]disable(?![-\w])(?: (?!--|\*/){_RULES})?"),
-    (
-        "a whole file's lint",
-        r"pylint: ?skip-file|biome-ignore-all|deno-lint-ignore-file|lint:file-ignore|eslint [\w@/-]+: ?\W?(?:off|0)",
-    ),
-    ("the linter", r"(?i:noqa)\b(?:: ?(?P<rules>[A-Z]+\d+(?:[, ]+[A-Z]+\d+)*))?"),
-    (
-        "the linter",
-        rf"(?:pylint: ?disable(?:-next)? ?= ?|shellcheck disable=|hadolint ignore=|rubocop:(?:disable|todo) ){_RULES}",
-    ),
-    ("the linter", rf"(?:es|ox|ts|style)lint[-:]disable-(?:next-)?line(?: (?!--|\*/){_RULES})?"),
-    ("the linter", rf"nolint\b(?:: ?{_RULES})?"),
-    (
-        "the linter",
-        r"biome-ignore|deno-lint-ignore|lint:ignore|revive:disable|NOLINT|NOSONAR|NOPMD|(?i:checkstyle[:.] ?off)|SUPPRESS CHECKSTYLE|(?:yaml|swift|markdown)lint[ :-]disable|phpcs:(?:ignore|disable)|jshint ignore|codespell:ignore|svelte-ignore|cppcheck-suppress",
-    ),
-    (
-        "a security check",
-        r"#?nosec\b|nosemgrep|gitleaks:allow|(?:checkov:skip|tfsec:ignore|trivy:ignore)|zizmor: ignore|(?:lgtm|codeql) ?\[",
-    ),
-    (
-        "the formatter",
-        r"fmt: ?(?:off|skip)|isort: ?(?:skip|off)|yapf: disable|prettier-ignore|clang-format off|spotless:off|@formatter:off",
-    ),
+    (_LINTER, r"phpcs:(?:ignore|disable)|codespell:ignore|svelte-ignore|cppcheck-suppress"),
+    ("a security check", r"#?nosec\b|nosemgrep|gitleaks:allow|checkov:skip|(?:tfsec|trivy|zizmor): ?ignore"),
+    ("a security check", r"(?:lgtm|codeql) ?\[|pragma: allowlist secret"),
+    ("the formatter", r"fmt: ?(?:off|skip)|isort: ?(?:skip|off)|yapf: disable|prettier-ignore"),
+    ("the formatter", r"clang-format off|spotless:off|@formatter:off"),
     (
         "coverage",
-        r"pragma:? no ?(?:cover|branch)|(?:istanbul|[cv]8|node:coverage) (?:ignore|disable)|LCOV_EXCL_(?:LINE|START)|coverage:ignore",
+        r"pragma:? no ?(?:cover|branch)|(?:istanbul|[cv]8|node:coverage) (?:ignore(?! stop)|disable)",
     ),
+    ("coverage", r"LCOV_EXCL_(?:LINE|START)|coverage:ignore"),
 )
 _ANNOTATIONS = (
-    ("the linter", r"#!?\[(?:cfg_attr\(.*, ?)?(?:allow|expect)\((?P<rules>[\w:, ]*?)(?:, ?reason.*)?\)"),
-    ("the linter", r"@(?:[\w.]+[.:])?Suppress(?:\w*Warnings|Lint)?\((?P<rules>[^)]*)"),
-    ("the linter", r"#\s?pragma (?:warning ?\(?disable|\w+ diagnostic ignored)|\[SuppressMessage"),
-    ("the type checker", r"@(?:typing\.)?no_type_check"),
+    (_LINTER, r"#!?\[(?:cfg_attr\(.*, ?)?(?:allow|expect)\((?P<rules>[\w:, ]*?)(?:, ?reason.*)?\)"),
+    (_LINTER, r"@(?:[\w.]+[.:])?Suppress(?:\w*Warnings|Lint)?\((?P<rules>[^)]*)"),
+    (_LINTER, r"#\s?pragma (?:warning ?\(?disable|\w+ diagnostic ignored)|\[SuppressMessage"),
+    (_TYPES, r"@(?:typing\.)?no_type_check"),
     ("the formatter", r"#!?\[rustfmt::skip"),
     ("coverage", r"#\[(?:coverage\(off|cfg\(not\(tarpaulin)|\[ExcludeFromCodeCoverage"),
     ("warnings", r"(?:@|pytestmark = \[?)pytest\.mark\.filterwarnings\(r?[\"']ignore"),
 )
+_DIRECTIVES = [(what, re.compile(rf"(?:#|//|/\*+|<!--) ?(?:{pattern})")) for what, pattern in _COMMENTS]
 _DENIES = re.compile(r"#!\[(?:deny|forbid)\((.*)\)\]")
-_MOST_CANDIDATES = 300
 
 
 @dataclass(eq=False)
@@ -75,22 +71,14 @@ class _Suppression:
 
     def covers(self, new: "_Suppression") -> bool:
         """Whether the new one is this one, moved, reworded or narrowed."""
-        if new.silences != self.silences and (self.silences, new.silences) != (
-            "a whole file's lint",
-            "the linter",
-        ):
+        if new.silences != self.silences and (self.silences, new.silences) != (_FILE_LINT, _LINTER):
             return False
         old_code, new_code = self.statement.subject, new.statement.subject
-        same_rules = not self.rules or bool(new.rules and new.rules <= self.rules)
-        if likeness(old_code.words, new_code.words) >= 0.6:
-            return same_rules or 0 < len(new.rules) <= len(self.rules)
-        return same_rules and (
-            old_code.hunk == new_code.hunk
-            or self.statement.comment == new.statement.comment
-            and self.statement.subject.changed
-            and new_code.changed
-            and likeness(old_code.words, new_code.words) >= 0.3
-        )
+        alike = likeness(old_code.words, new_code.words)
+        if not self.rules or (new.rules and new.rules <= self.rules):
+            is_near = old_code.hunk == new_code.hunk or self.silences == _FILE_LINT
+            return alike >= 0.3 or (is_near and old_code.path == new_code.path)
+        return alike >= 0.6 and 0 < len(new.rules) <= len(self.rules)
 
 
 def added_suppressions(changes: Changes, fates: Fates) -> Iterator[Weakening]:
@@ -107,11 +95,11 @@ def added_suppressions(changes: Changes, fates: Fates) -> Iterator[Weakening]:
                     old.statement.hunk != statement.hunk,
                 ),
             )
-            old = next((old for old in nearest[:_MOST_CANDIDATES] if old.covers(new)), None)
+            old = next((old for old in nearest[:MOST_CANDIDATES] if old.covers(new)), None)
             if old is None:
                 quote = statement.comment if statement.comment and not statement.is_annotation else None
                 yield statement.weakens(Kind.SUPPRESSION, f"silences {new.silences}", quote)
-            elif not old.silences.startswith("a whole") or new.silences == old.silences:
+            elif new.silences == old.silences and old.rules <= new.rules:
                 was.remove(old)
     kept = frozenset().union(
         *(each.words for each in changes.added if re.search(r"deny|forbid|-D ?w", each.text))
@@ -125,12 +113,9 @@ def _suppressions(statement: Statement) -> Iterator[_Suppression]:
     found: list[tuple[str, re.Match[str]]] = []
     if statement.comment:
         # A directive opens its comment. Further in, the words are prose about it.
+        comment = " ".join(statement.comment.split())
         found += [
-            (silences, match)
-            for silences, pattern in _COMMENTS
-            for match in re.finditer(
-                rf"(?:#|//|/\*+|<!--) ?(?:{pattern})", " ".join(statement.comment.split())
-            )
+            (silences, match) for silences, pattern in _DIRECTIVES for match in pattern.finditer(comment)
         ]
     if statement.language is not Language.CONFIG and statement.code.startswith(("#", "@", "[", "pytestmark")):
         found += [
