@@ -143,7 +143,14 @@ def test_a_server_without_the_responses_api_gets_chat_completions(fake_models, m
         (CLAUDE, {"content": [{"type": "text", "text": "Hi."}], "stop_reason": "end_turn"}),
         (
             MODELS["responses"],
-            {"output": [{"type": "message", "content": [{"type": "output_text", "text": "Hi."}]}]},
+            {
+                "output": [
+                    {
+                        "type": "message",
+                        "content": [{"type": "output_text", "text": "Hi.", "annotations": []}],
+                    }
+                ]
+            },
         ),
         (MODELS["chat"], {"choices": [{"message": {"role": "assistant", "content": "Hi."}}]}),
     ],

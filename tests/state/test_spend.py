@@ -5,7 +5,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
@@ -13,7 +15,7 @@ from typer.testing import CliRunner
 from regreen.cli.app import build_app
 from regreen.records.models import DOLLAR, Fault, FaultKind, Quote, Reply, Tier, ToolCall, Usage, show_money
 from regreen.settings import Settings
-from regreen.state import open_state
+from regreen.state import open_state, spend
 from regreen.state.spend import DAY, HOLD_SECONDS, Account, Ledger, Refusal, Reservation
 from regreen.state.spend_report import spent
 
@@ -140,7 +142,7 @@ def spend_until_refused(settings, names):
     together, pause = threading.Barrier(len(names)), threading.Event()
 
     def session(name):
-        account, chance, billed = Account(name, "triage", None, 100, 15, 100), random.Random(name), 0
+        account, chance, billed = Account(name, "triage", None, 100, 6, 100), random.Random(name), 0
         together.wait()
         while not isinstance(got := reserve(ledger, str(billed), account), Refusal) or got.held:
             if isinstance(got, Refusal):
@@ -174,8 +176,23 @@ def test_fifty_sessions_in_threads_and_processes_keep_a_shared_cap_to_the_cent(s
         worker.stdin.write(" ".join(names[25:]))
         worker.stdin.close()
         billed = spend_until_refused(settings, names[:25]) + int(worker.stdout.read())
-    assert 15 * DOLLAR - QUOTE.worst_case(512) < billed <= 15 * DOLLAR
+    assert 6 * DOLLAR - QUOTE.worst_case(512) < billed <= 6 * DOLLAR
     assert sum(row.cost for row in spent(state, 1, NOON)) == billed
+
+
+def test_two_reservations_never_read_the_same_balance(state, ledger, monkeypatch):
+    """The first to have read waits for the second to do so too, which the lock must not allow."""
+    pay(ledger, 70)
+    both, fit = threading.Barrier(2), spend._fit
+
+    def fit_together(*arguments):
+        with suppress(threading.BrokenBarrierError):
+            both.wait(0.5)
+        return fit(*arguments)
+
+    monkeypatch.setattr(spend, "_fit", fit_together)
+    with ThreadPoolExecutor(2) as pool:
+        assert {type(got) for got in pool.map(partial(reserve, ledger), "ab")} == {Reservation, Refusal}
 
 
 def test_the_report_sums_by_day_and_label(state, ledger, clock):

@@ -11,7 +11,6 @@ _CONNECT_SECONDS = 15
 _ENVELOPES: dict[str, dict[str, Any]] = {
     "content": {"usage": {"input_tokens": 0, "output_tokens": 0}},
     "choices": {"id": "", "object": "chat.completion", "model": ""},
-    "output": {"id": "", "model": "", "tools": []},
 }
 
 
