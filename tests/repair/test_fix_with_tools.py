@@ -76,11 +76,11 @@ def test_unsafe_fixes_are_not_applied_even_where_the_project_allows_them(tmp_pat
 
 
 def test_files_of_set_up_and_of_the_check_stay_out_of_the_patch(tmp_path):
-    write(tmp_path, {"a.py": UNUSED, "lock.txt": "1\n", "report.txt": "\n"})
+    write(tmp_path, {"a.py": "X=1\n", "lock.txt": "1\n", "report.txt": "\n"})
 
-    answer = fix(
-        tmp_path, "date >report.txt; ruff check .", "--setup", "echo 2 >lock.txt; echo 'X = 1' >made.py"
-    )
+    check = "date >report.txt; ruff format . && git diff --exit-code a.py"
+
+    answer = fix(tmp_path, check, "--setup", "echo 2 >lock.txt; echo 'X=1' >made.py")
 
     assert (answer["outcome"], answer["files"]) == ("fixed", ["a.py"])
 

@@ -164,6 +164,14 @@ def test_a_test_step_gets_its_services_and_no_secret():
     assert "The secret API_KEY is never available." in plan.unhonoured
 
 
+def test_installs_at_the_start_of_the_failed_step_become_set_up():
+    script = "# tools\\npip install 'x<3' && ruff check .\\npip install y"
+    plan = planned(f'jobs: {{a: {{steps: [{{name: b, run: "{script}"}}]}}}}', "a", "b")
+
+    assert [each.shown for each in plan.setup] == ["# tools\npip install 'x<3'"]
+    assert plan.check.shown == "ruff check .\npip install y"
+
+
 RUNNING = """
 env: {A: workflow, B: workflow, C: workflow, D: workflow}
 defaults: {run: {working-directory: app}}

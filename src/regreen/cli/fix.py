@@ -107,6 +107,8 @@ def local_harness(
     if not check.strip():
         raise RegreenError("--check needs a command, such as 'ruff check .'.")
     with checkout(folder) as (workspace, directory):
+        if any("\ud800" <= letter <= "\udfff" for letter in "".join([check, directory, *(setup or ())])):
+            raise RegreenError("The commands, and the folder's path in its repository, must be UTF-8.")
         assert workspace.origin
         found = agents_for(CheckoutFiles(workspace.origin), Occasion())
         for warning in found.warnings:
@@ -173,9 +175,8 @@ def _begin(harness: "Harness", budget: float | None, endings: ExitStack) -> "Inv
 
     def close() -> None:
         ended = investigation.record.entries.get("fix/ending")
-        investigation.close(
-            Ending.from_json(ended.data) if ended else Ending(Outcome.STOPPED, "It was interrupted.")
-        )
+        unfinished = Ending(Outcome.STOPPED, "It was interrupted.")
+        investigation.close(Ending.from_json(ended.data) if ended else unfinished)
 
     endings.callback(close)
     return investigation

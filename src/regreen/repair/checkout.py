@@ -67,7 +67,17 @@ def before_own_changes(now: Workspace) -> Workspace:
 
 def apply_to_checkout(workspace: Workspace, patch: str) -> None:
     """All or nothing: it fails if the lines have changed meanwhile."""
-    workspace.git.run("apply", "--whitespace=nowarn", stdin=patch.encode(), work_tree=workspace.origin)
+    root = workspace.origin
+    assert root
+    paths = (root / each for each in workspace.changed(workspace.tree(patch)))
+    # Git writes each file anew, and would make a private one readable.
+    modes = {path: path.stat().st_mode for path in paths if path.exists()}
+    try:
+        workspace.git.run("apply", "--whitespace=nowarn", stdin=patch.encode(), work_tree=root)
+    except GitError as error:
+        raise RegreenError(f"The patch was not applied. Have the files changed meanwhile?\n{error}") from None
+    for path in filter(Path.exists, modes):
+        path.chmod(modes[path])
 
 
 def root_of(folder: Path) -> Path:

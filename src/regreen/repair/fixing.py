@@ -104,7 +104,7 @@ def _reproduce_and_mend(harness: Harness, expected: Expected | None) -> Start:
             ),
             before=before,
             failed_setup=tuple(site.failed_setup),
-            noise=tuple(site.changes()),
+            noise=tuple(filter(str.isprintable, site.changes())),
         )
         if before.stress or (failure.category in _BEYOND_TOOLS and failure.signatures):
             return start

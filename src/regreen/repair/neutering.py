@@ -25,7 +25,9 @@ _OVERRIDES = re.compile(
 _BRANCHES = re.compile(r"\s*@?(?:(?:if|ifn?eq|ifn?def|case|while|until)\b|.*(?:&|\|\||<<-? ?\S+)\s*$)")
 _CHECKER = re.compile(r"(?i)check|lint|verif|validat|run_?tests|(?:^|/)(?:\.?ci|scripts?|tools|noxfile)\b")
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|tsx|deno|uv|poetry")
-_SUCCEEDS = re.compile(r"\b(?:_?exit|Exit|SystemExit|quit)\((?:0?)\)|exitCode\s*=\s*0|raise SystemExit$")
+_SUCCEEDS = re.compile(
+    r"(?:\b(?:sys|os|process|System|pytest)\.|(?<![\w.]))(?:_?[eE]xit|SystemExit)\(0?\)|exitCode\s*=\s*0"
+)
 _HOOKS = re.compile(
     r"\bdef pytest_(?:runtest_(?:makereport|call|protocol|logreport)|pyfunc_call|runtestloop|cmdline_main)\b"
     r"|\bexitstatus\s*=[^=]|\btestsfailed\s*=[^=]"

@@ -33,7 +33,7 @@ class Harness:
     def reproduce(self, site: Site, expected: Expected | None) -> tuple[Runs, Seen]:
         """Without `expected`, any failure will do. Raises `Stopped` when there is none to mend."""
         seen = site.check()
-        is_any = expected is None or not expected.headline
+        is_any = expected is None or (expected.flaky and not expected.headline)
         if seen.ran.timed_out or seen.ran.out_of_memory:
             lacked = f"its {self.plan.seconds:g} seconds" if seen.ran.timed_out else "memory"
             outcome = Outcome.TIMED_OUT if seen.ran.timed_out else Outcome.NOT_REPRODUCED

@@ -5,7 +5,7 @@ import shlex
 from enum import Enum, auto
 
 from regreen.repair.plan import Command
-from regreen.repair.unfolding import Call
+from regreen.repair.unfolding import Call, calls_in
 
 
 class Purpose(Enum):
@@ -83,6 +83,20 @@ def purpose_of(call: Call) -> Purpose:
 
 def purposes(calls: list[Call]) -> set[Purpose]:
     return {purpose_of(call) for call in calls if not call.is_wrapper} - {Purpose.CHATTER}
+
+
+def split_installs(script: str) -> tuple[str, str]:
+    """The commands at its start that install packages, and so need a network, and the rest."""
+    end = 0
+    for part in re.finditer(r"((?:[^\n&;|\\(<]|\\\n|<(?!<))*)(\n|&&)?", script[:10_000]):
+        found = {purpose_of(call) for call in calls_in(part[1])}
+        is_remark = not part[1].strip() or part[1].lstrip().startswith("#")
+        is_whole = part[2] and all(part[1].count(quote) % 2 == 0 for quote in "'\"")
+        if not (is_remark and part[2] == "\n") and not (is_whole and found == {Purpose.INSTALL}):
+            break
+        end = part.end() if found else end
+    rest = script[end:].lstrip()
+    return (script[:end].removesuffix("&&"), rest) if end and purposes(list(calls_in(rest))) else ("", script)
 
 
 def warm_ups(calls: list[Call], check: Command) -> list[Command]:

@@ -85,7 +85,8 @@ class Seen:
         if found := _NO_COMMAND.search(last_words):
             is_shells = self.ran.exit_code == 127 or "Error 127" in last_words or "not found" not in found[0]
             return found[0] if is_shells else None
-        return last_words.rpartition("\n")[2] or "exit code 127" if self.ran.exit_code in (126, 127) else None
+        is_missing = self.ran.exit_code in (126, 127)
+        return (last_words.rpartition("\n")[2] or f"exit code {self.ran.exit_code}") if is_missing else None
 
     @property
     def tests(self) -> int | None:

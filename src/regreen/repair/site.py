@@ -156,9 +156,11 @@ def open_site(
         cache = SetupCache(repository=trust.repository, branch=branch, recipe=recipe)
     with ExitStack() as endings:
         try:
-            with TemporaryDirectory(prefix="regreen-") as folder:
+            with TemporaryDirectory(dir=workspace.git.folder) as folder:
                 blueprint = _blueprint(Path(folder), workspace, plan, agent, trust, notes)
                 workspace.write_out(tree, Path(folder))
+                if workspace.origin and not os.path.lexists(Path(folder, plan.check.directory)):
+                    Path(folder, plan.check.directory).mkdir(parents=True)
                 home = Settings.from_environment().make_home()
                 sandbox = endings.enter_context(open_sandbox(blueprint, home=home, cache=cache))
         except SandboxError as error:

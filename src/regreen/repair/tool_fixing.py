@@ -62,7 +62,8 @@ def mend_with_tools(site: Site, first: Seen) -> Mended:
     tree, seen, told = site.workspace.tree(), first, first.output
     tools: list[str] = []
     for _ in range(_ROUNDS):
-        seen = site.check(f": >{_SPY}/calls; PATH={_SPY}/bin:$PATH")
+        # Staged, for a check that formats and then asks git whether anything changed.
+        seen = site.check(f"git add --update 2>/dev/null || true; : >{_SPY}/calls; PATH={_SPY}/bin:$PATH")
         told += seen.output
         scripts = dict(_recorded(site))
         noticed = {mend.fixer for mend, _ in scripts}

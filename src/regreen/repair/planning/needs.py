@@ -11,10 +11,11 @@ class Needs:
     def __init__(self, check: Command, read: Reader) -> None:
         self._read = read
         self.services = not self._purposes(check) <= {Purpose.STATIC, Purpose.INSTALL}
+        self.network = self._purposes(check) == {Purpose.INSTALL}
         self._idle = {Purpose.TEST, Purpose.PUBLISH}
         self._idle |= set() if self.services else {Purpose.SERVICE}
         # Such a check looks at what a formatter has just changed.
-        self._idle |= set() if re.search(r"\bgit (?:diff|status)", check.shown) else {Purpose.STATIC}
+        self._idle |= set() if re.match(r"git (?:diff|status)", check.shown) else {Purpose.STATIC}
 
     def step(self, earlier: Command) -> bool:
         """When in doubt, it is kept."""

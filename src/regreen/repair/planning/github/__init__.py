@@ -41,6 +41,8 @@ def plan_job(read: Reader, failed: FailedJob, own_setup: tuple[Command, ...] | N
     ]
     if system := re.search("(?i)windows|macos", str(scope.value(found.job.get("runs-on")))):
         scope.notes.append(f"The job ran on {system[0]}, and the sandbox is Linux.")
+    if needs.network:
+        scope.notes.append("The failed step installs packages, and a check has no network.")
     notes = [*scope.notes, *(note for piece in (*kept, check) for note in piece.notes)]
     # A step that cannot work here, such as apt-get, may not matter: the failure's signature decides.
     setup = (each.command.model_copy(update={"optional": True}) for each in kept if each.command)

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from regreen.repair.plan import UNMET_FILE
 from regreen.repair.planning.github.runner import word
@@ -38,7 +38,9 @@ class StandIn:
 
 def _toolchain(title: str, wanted: str, candidates: str, ask: str) -> str:
     """Leaves in `$found` the program at the wanted version, or else the first there is, and says so."""
-    wanted = ".".join(wanted.split(".")[:2]) if re.fullmatch(r"[\d.]+", wanted) else ""
+    # No program prints a version such as pypy-3.10, so that is said to be missing too.
+    named = re.match(r"\d+(?:\.\d+)?|(?:pypy|graalpy|jruby)[\w.-]*", wanted)
+    wanted = named[0] if named else ""
     return f"""found= have=
 for each in {candidates}; do
   each=$(command -v "$each") && said=$("$each" {ask} 2>&1) || continue
@@ -180,6 +182,7 @@ _STAND_INS: dict[str, Callable[[Use], StandIn]] = {
     "pdm-project/setup-pdm": _installs("pdm"),
     "pypa/hatch": _installs("hatch"),
     "pnpm/action-setup": _pnpm,
+    "pnpm/setup": lambda use: _pnpm(replace(use, inputs={"run_install": "true", **use.inputs})),
     "oven-sh/setup-bun": lambda use: StandIn(_npm("bun", use.get("bun-version"))),
     "biomejs/setup-biome": lambda use: StandIn(_npm("@biomejs/biome", use.get("version"))),
     "bahmutov/npm-install": lambda use: StandIn(

@@ -70,13 +70,14 @@ def output_of(step: str, name: str) -> str:
     return late(f'"$(output {shlex.quote(step)} {shlex.quote(name)})"')
 
 
-def variable(name: str, default: str = "") -> str:
-    is_name = re.fullmatch(r"[A-Za-z_]\w*", name)
-    return choice(f'[ -n "${{{name}+set}}" ]', late(f'"${name}"'), default) if is_name else default
+def variable(name: str) -> str:
+    return late(f'"${name}"') if re.fullmatch(r"[A-Za-z_]\w*", name) else ""
 
 
-def readable(text: str) -> str:
-    return re.sub("\0[^\0]*\0", "$VALUE", text)
+def readable(text: str, env: Mapping[str, str]) -> str:
+    """With each variable at its declared value, and `$VALUE` for whatever else is not yet known."""
+    declared = re.sub('\0"\\$(\\w+)"\0|\0[^\0]*\0', lambda found: env.get(found[1], found[0]), text)
+    return re.sub("\0[^\0]*\0", "$VALUE", declared)
 
 
 def prelude(key: str, job_env: Mapping[str, str], step_env: Mapping[str, str]) -> str:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from regreen.repair.plan import Command
@@ -11,6 +12,7 @@ from regreen.repair.planning.github import runner
 from regreen.repair.planning.github.actions import Use, stand_in_for
 from regreen.repair.planning.github.expressions import Lookup, Scope, as_text
 from regreen.repair.planning.github.files import load, mapping, sequence
+from regreen.repair.purposes import split_installs
 from regreen.repair.unfolding import Reader
 from regreen.sandbox.protocol import WORK
 
@@ -54,19 +56,19 @@ class Frame:
                 return {**self.outer_env, **env}[name]
             # A script may make the name up, so one that is declared nowhere is left to the run.
             may_change = any(name in each or name not in self.job_env for each in self.scripts)
-            declared = self.job_env.get(name, "")
-            return runner.variable(name, declared) if may_change else declared
+            return runner.variable(name) if may_change else self.job_env.get(name, "")
 
         return replace(self.scope, notes=notes).with_(env=Lookup(variable), steps=self.steps)
 
 
 def title_of(step: dict[str, Any], frame: Frame) -> str:
     scope = frame.scope_with({}, [])
-    return scope.text(step.get("name")).strip() or _heading(scope.text(step.get("run", step.get("uses"))))
+    name = runner.readable(scope.text(step.get("name")), frame.job_env).strip()
+    return name or _heading(scope.text(step.get("run", step.get("uses"))), frame)
 
 
-def _heading(script: str) -> str:
-    return "Run " + runner.readable(script).strip().partition("\n")[0].strip()
+def _heading(script: str, frame: Frame) -> str:
+    return "Run " + runner.readable(script, frame.job_env).strip().partition("\n")[0].strip()
 
 
 def pieces_of(
@@ -101,15 +103,18 @@ def pieces_of(
         shell, directory = scope.text(options.get("shell")), scope.text(options.get("working-directory"))
         provides = re.search(r"GITHUB_(?:ENV|PATH|OUTPUT)", script) is not None
         frame.scripts.extend([script] if "GITHUB_ENV" in script else [])
-        command = _command(script, inner, shell.strip(), directory or ".")
-        yield Piece(_heading(script), command, tuple(notes), provides=provides)
+        command = partial(_command, frame=inner, shell=shell.strip(), directory=directory or ".")
+        installs, rest = split_installs(script)
+        if installs:
+            yield Piece("", command(installs))
+        yield Piece(_heading(script, frame), command(rest), tuple(notes), provides=provides)
 
 
 def _command(script: str, frame: Frame, shell: str, directory: str, shown: str | None = None) -> Command:
     inside = posixpath.relpath(posixpath.join(WORK, directory), WORK)
     return Command(
         script=runner.step_script(script, shell, directory, frame.conditions),
-        shown=shown or runner.readable(script).strip(),
+        shown=shown or runner.readable(script, frame.job_env).strip(),
         prelude=runner.prelude(".".join(frame.keys), frame.job_env, frame.outer_env),
         directory="." if runner.is_late(inside) or inside.startswith("..") else inside,
     )
