@@ -1,6 +1,7 @@
 """A job's log, as GitHub Actions frames it."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from random import Random
 
 from benchmarks.simulator.model import Execution, Symptom
@@ -39,8 +40,12 @@ def suite_of(world: World, job: Execution, rng: Random) -> Suite:
 
 def log_of(world: World, job: Execution, rng: Random) -> str:
     lines = list(_lines(world, job, rng))
-    busy = (job.completed - job.started) / (8 if job.hung else 1)
+    cold = timedelta(seconds=job.cold_seconds or 0)
+    busy = (job.completed - job.started - cold) / (8 if job.hung else 1)
     times = [job.started + busy * number / len(lines) for number in range(len(lines))]
+    if cold:
+        installing = lines.index(f"##[group]Run {world.stack.install_command}") + 1
+        times[installing:] = [time + cold for time in times[installing:]]
     if job.hung:
         times[-3:] = [job.completed] * 3
     return "".join(f"{time:%Y-%m-%dT%H:%M:%S.%f}0Z {line}\n" for time, line in zip(times, lines, strict=True))
@@ -55,7 +60,16 @@ def _lines(world: World, job: Execution, rng: Random) -> Iterator[str]:
     noise = [line for n, line in enumerate(_NOISE) if n == len(world.repo) % 4 or rng.random() < 0.15]
     toolchain = stack.toolchain_line.format(stack.toolchains[not job.kind.older_toolchain])
     setup = [toolchain, *(line.format(port=rng.randint(32768, 60999)) for line in noise)]
+    if job.cold_seconds is not None:
+        setup += [
+            "Cache not found for input keys: deps-1"
+            if job.cold_seconds
+            else "Cache restored from key: deps-1"
+        ]
     yield from _step("./.github/actions/setup", setup)
+    if job.vulnerable:
+        found = [f"{name} 1.0.0 PYSEC-2025-{number} 1.0.1" for number, name in enumerate(job.vulnerable, 10)]
+        yield from _step("pip-audit || true", ["Name Version ID Fix Versions", *found])
     if "install" in at:
         yield from _step(stack.install_command, _wording(world, at["install"]), failed=True)
     else:

@@ -65,6 +65,18 @@ class Outage(Cause):
 
 
 @dataclass(eq=False)
+class BadRunner(Cause):
+    runner: str
+
+
+@dataclass(eq=False)
+class Nightly(Cause):
+    """Hits every job that starts in this hour of the day."""
+
+    hour: int
+
+
+@dataclass(eq=False)
 class BadRelease(Cause):
     package: str
     version: str
@@ -115,6 +127,10 @@ class Execution:
     tests: tuple[Test, ...]
     causes: tuple[Cause, ...]
     """Only those that showed: an early failure hides the later ones."""
+    runner: str = ""
+    cold_seconds: int | None = None
+    """What the install lost to a cache that missed. None where the repository has no cache."""
+    vulnerable: tuple[str, ...] = ()
 
     @property
     def branch(self) -> str:

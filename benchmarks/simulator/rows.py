@@ -1,7 +1,7 @@
 """Writes worlds in the form that `regreen ingest` reads."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from random import Random
 
@@ -11,17 +11,18 @@ from benchmarks.simulator.runners import junit
 from benchmarks.simulator.world import World
 
 
-def write_history(folder: Path, worlds: Iterable[World]) -> None:
+def write_history(folder: Path, worlds: Iterable[World], written: Collection[object] = ()) -> None:
+    """Leaves out the commits and jobs in `written`."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "jobs.jsonl").open("w", encoding="utf-8") as file:
         for world in worlds:
-            for row in _rows(folder, world):
+            for row in _rows(folder, world, written):
                 file.write(json.dumps({key: value for key, value in row.items() if value is not None}) + "\n")
 
 
-def _rows(folder: Path, world: World) -> Iterator[dict]:
+def _rows(folder: Path, world: World, written: Collection[object]) -> Iterator[dict]:
     (folder / world.repo).mkdir(parents=True, exist_ok=True)
-    for commit in world.commits if world.style.commit_rows else ():
+    for commit in (each for each in world.commits if world.style.commit_rows and each not in written):
         yield {
             "repo": world.repo,
             "commit": commit.sha,
@@ -30,7 +31,7 @@ def _rows(folder: Path, world: World) -> Iterator[dict]:
             "message": commit.message,
             **_optional(world, commit, commit.files),
         }
-    for job in world.executions:
+    for job in (each for each in world.executions if each not in written):
         yield _job_row(world, job) | _output(folder, world, job)
 
 
@@ -58,7 +59,7 @@ def _job_row(world: World, job: Execution) -> dict:
         "conclusion": "timed_out" if job.hung else "failure" if job.causes else "success",
         "started_at": job.started.isoformat(),
         "completed_at": job.completed.isoformat(),
-        "runner": job.kind.system,
+        "runner": job.runner,
         "url": f"https://ci.example.com/{world.repo}/jobs/{job.job_id}",
         **_optional(world, job.commit, pull.files if pull else job.commit.files),
     }

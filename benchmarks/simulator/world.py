@@ -7,12 +7,14 @@ from random import Random
 
 from benchmarks.simulator.model import (
     BadRelease,
+    BadRunner,
     Cause,
     Commit,
     Execution,
     Fault,
     Flake,
     JobKind,
+    Nightly,
     Pull,
     Style,
     Symptom,
@@ -45,6 +47,11 @@ class World:
         self.latest = {name: f"1.{rng.randrange(12)}.{rng.randrange(5)}" for name in self.stack.packages}
         self.troubles: list[Cause] = []
         """The causes in force that live outside the commits."""
+        self.runners: tuple[str, ...] = ()
+        """The machines that jobs are dealt to. With none, each job gets a new one."""
+        self.cold_seconds: int | None = None
+        self.vulnerable: tuple[str, ...] = ()
+        """The packages that the audit step reports."""
         self.commits: list[Commit] = []
         self.executions: list[Execution] = []
         self._repaired: set[Fault] = set()
@@ -229,20 +236,27 @@ class World:
         offset = int(commit.sha, 16)
         tests = tuple(t for t in TESTS if (MODULES.index(t.module) + offset) % kind.shards == kind.shard)
         luck = luck or {}
-        active = [*commit.faults, *(c for c in self.troubles if c not in luck and self._fires(c, installed))]
+        runner = self.rng.choice(self.runners) if self.runners else kind.system
+        by_chance = (cause for cause in self.troubles if cause not in luck)
+        active = [*commit.faults, *(cause for cause in by_chance if self._fires(cause, installed, runner))]
         active += [cause for cause, fires in luck.items() if fires]
         causes = _shown([cause for cause in active if _reaches(cause, kind, tests)])
         started = self.now + timedelta(seconds=self.rng.randint(3, 40))
         job = Execution(
             next(self._ids), run_id, attempt, kind, commit, base, pull, head,
-            started, started, installed, tests, causes,
+            started, started, installed, tests, causes, runner, self.cold_seconds, self.vulnerable,
         )  # fmt: skip
         usual = 40 if kind.check == "lint" else 240
         job.completed += timedelta(seconds=1800 if job.hung else round(usual * self.rng.uniform(0.85, 1.2)))
+        job.completed += timedelta(seconds=self.cold_seconds or 0)
         self.executions.append(job)
         return job
 
-    def _fires(self, cause: Cause, installed: dict[str, str]) -> bool:
+    def _fires(self, cause: Cause, installed: dict[str, str], runner: str) -> bool:
+        if isinstance(cause, BadRunner):
+            return runner == cause.runner
+        if isinstance(cause, Nightly):
+            return self.now.hour == cause.hour
         if isinstance(cause, BadRelease):
             return installed[cause.package] == cause.version
         return self.rng.random() < cause.rate if isinstance(cause, Flake) else True

@@ -10,6 +10,7 @@ import typer
 from regreen.cli.output import complain, console, print_json, warn
 from regreen.cli.stores import AsJson, counted, open_stores
 from regreen.errors import RegreenError
+from regreen.records.history import Repository
 
 
 def ingest(
@@ -20,10 +21,12 @@ def ingest(
     from rich.live import Live
 
     from regreen.history.importing import Importer
+    from regreen.insights.refresh import refresh_all
 
     errors = console(sys.stderr)
     with (
         open_stores() as (state, history),
+        history.staying_open(),
         Live(console=errors, transient=True, redirect_stderr=False) as live,
     ):
 
@@ -34,7 +37,16 @@ def ingest(
         def progress(jobs: int) -> None:
             live.update(f"Reading job {jobs:,}")
 
-        total = Importer(history, state.register_path, report=report, progress=progress).run(file)
+        named: dict[int, Repository] = {}
+
+        def register(path: str, default_branch: str | None = None) -> Repository:
+            repository = state.register_path(path, default_branch)
+            named[repository.id] = repository
+            return repository
+
+        total = Importer(history, register, report=report, progress=progress).run(file)
+        live.update("Refreshing the insights")
+        refresh_all(history, state, list(named.values()))
     if total.unknown_fields:
         warn(f"ignored unknown fields: {', '.join(sorted(total.unknown_fields)[:20])}")
     if as_json:

@@ -36,6 +36,10 @@ def forget(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even at a terminal.")] = False,
 ) -> None:
     """Remove a repository's history, or one run, from disk, with the investigations of it."""
+    from regreen.insights.refresh import refresh
+    from regreen.sandbox import cache
+    from regreen.settings import Settings
+    from regreen.state.insights import Insights
     from regreen.state.investigations import Investigations
 
     with open_stores() as (state, history):
@@ -49,7 +53,11 @@ def forget(
             Investigations(state).forget(repository, None if run is None else [run, *ids])
         jobs = history.forget(repository, run)
         if run is None:
+            cache.forget(Settings.from_environment().home, f"{repository.host}/{repository.path}")
             state.forget(repository)  # Last, so that an interrupted command can be run again.
         elif not jobs:
             raise RegreenError(f"There is no {what} in the history.")
+        else:
+            Insights(state).forget_run(repository, run)
+            refresh(history, state, repository)
     console().print(plain(f"Removed {what}: {counted(jobs, 'job')}."))

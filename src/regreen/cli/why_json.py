@@ -1,6 +1,7 @@
 """The JSON form of `regreen why`. Scripts rely on it: add fields, but never rename or retype one."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import zip_longest
 
 from regreen.errors import RegreenError
@@ -35,6 +36,7 @@ def _job(job: Diagnosis) -> dict[str, object]:
         ],
         "verdict": _verdict(verdict) | ({"record": verdict.record} if verdict.record else {}),
         "next_step": verdict.next_step,
+        "insights": [asdict(each) for each in job.insights],
         "url": job.url,
         "required": job.required,
         "allowed_to_fail": job.allowed_to_fail,

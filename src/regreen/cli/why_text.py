@@ -10,7 +10,7 @@ from regreen.cli.output import plain
 from regreen.explain.files import Explanation
 from regreen.logs.locations import CHECKOUT
 from regreen.logs.prefixes import split_prefixes
-from regreen.records.failures import Category, Diagnosis, Failure, Line, Verdict, VerdictKind
+from regreen.records.failures import Category, Diagnosis, Failure, KnownProblem, Line, Verdict, VerdictKind
 from regreen.verdicts.lone import judge_alone
 
 _LISTED = 4
@@ -60,6 +60,7 @@ def _print_job(screen: Console, job: Diagnosis, excerpt: Sequence[Line], others:
     verdict = job.verdict or judge_alone(job)
     if job.verdict:
         _print_verdict(screen, job.verdict)
+        _print_known(screen, job.insights[:2])
         screen.print()
     _clip(screen, _title(job))
     says_it_all = job.headline is not None and [line.number for line in excerpt] == [job.headline.number]
@@ -101,6 +102,15 @@ def _print_verdict(screen: Console, verdict: Verdict) -> None:
         _wrap(screen, "  ", plain(evidence.text), most=3, bullet="· ")
         if evidence.url:
             screen.print(plain(f"    {evidence.url}", "dim"), soft_wrap=True)
+
+
+def _print_known(screen: Console, insights: Sequence[KnownProblem]) -> None:
+    for known in insights:
+        name = (f"Known as {known.id} ({known.state}): ", "bold")
+        _wrap(screen, "", Text.assemble(name, plain(known.title)), most=2)
+        for label, text in (("Last time", known.last_fix), ("Note", known.note)):
+            if text:
+                _wrap(screen, "  ", plain(f"{label}: {text}"), most=3, bullet="· ")
 
 
 def _print_next_step(screen: Console, step: str) -> None:

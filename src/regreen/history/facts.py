@@ -22,7 +22,7 @@ _NEAREST_JOBS = 1000
 _NEARBY = timedelta(hours=6)
 _MOST_COMMITS = 5000
 _ALWAYS = (datetime(1971, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
-_UNUSED = ("queued_at", "runner_labels")
+_UNUSED = ("queued_at",)
 _JOB_COLUMNS = [each.name for each in fields(Job) if each.name not in _UNUSED]
 
 
@@ -36,12 +36,12 @@ class FactFinder:
         span = (job.started_at - _LOOK_BACK, job.started_at + _LOOK_AHEAD)
         is_numbered = any(map(str.isdigit, job.name))
         shards = shards_of(job.name, self.kinds().get(job.workflow, ()) if is_numbered else ())
-        kind = self._kind(job.workflow, shards)
+        kind = self.kind(job.workflow, shards)
         base = job.base_sha or ""
         # However long ago the base ran, its runs are wanted.
         its_kind = self._bound(f"($kind) AND ({_DURING} OR sha = $base)", span, kind=kind, base=base)
         nearby = (job.started_at - _NEARBY, job.completed_at + _NEARBY)
-        failed_nearby = self._bound(f"{_FAILED} AND {_DURING}", nearby)
+        failed_nearby = self._bound(f"{FAILED} AND {_DURING}", nearby)
         nearest = self._bound(
             "ORDER BY sha = $base DESC, abs(dateDiff('second', started_at, $at)) LIMIT $most BY ($kind)",
             span,
@@ -52,16 +52,16 @@ class FactFinder:
         )
         executions: list[Execution] = []
         others: list[Execution] = []
-        for each in self._executions(Fragment(f"(({its_kind}) OR ({failed_nearby}))"), nearest):
+        for each in self.executions(Fragment(f"(({its_kind}) OR ({failed_nearby}))"), nearest):
             is_alike = each.job.workflow == job.workflow and each.job.name in shards
             (executions if is_alike else others).append(each)
         since = min([job.started_at, *(each.job.started_at for each in executions)])
-        return self._facts(kind, executions, others, self.lineage((since - _LOOK_AHEAD, span[1])), tests)
+        return self.facts(kind, executions, others, self.lineage((since - _LOOK_AHEAD, span[1])), tests)
 
     def of_every_kind(self) -> list[Facts]:
         """All that is stored, for replaying it."""
         lineage = self.lineage(_ALWAYS, most=10**7)
-        failed = self._executions(Fragment(_FAILED))
+        failed = self.executions(Fragment(FAILED))
         found = []
         for workflow, names in self.kinds().items():
             for shards in {frozenset(shards_of(name, names)) for name in names}:
@@ -69,10 +69,10 @@ class FactFinder:
                     each for each in failed if each.job.workflow != workflow or each.job.name not in shards
                 ]
                 if len(others) < len(failed):
-                    kind = self._kind(workflow, shards)
-                    executions = self._executions(kind)
+                    kind = self.kind(workflow, shards)
+                    executions = self.executions(kind)
                     tests = {failure.test for each in executions for failure in each.failures if failure.test}
-                    found.append(self._facts(kind, executions, others, lineage, tests))
+                    found.append(self.facts(kind, executions, others, lineage, tests))
         return found
 
     def kinds(self) -> dict[str, list[str]]:
@@ -111,7 +111,7 @@ class FactFinder:
             {row["sha"]: row["began_at"] for row in reversed(mainline)},
         )
 
-    def _facts(
+    def facts(
         self,
         kind: Fragment,
         executions: Sequence[Execution],
@@ -147,16 +147,20 @@ class FactFinder:
             passed_step=passed_step,
         )
 
-    def _executions(self, condition: Fragment, order: str = "") -> list[Execution]:
+    def executions(self, condition: Fragment, order: str = "", early: str = "true") -> list[Execution]:
+        """`early` is tried before the other columns are read, so every write of a job must agree on it."""
         rows = self._rows(
             """
             SELECT $columns, tool, failed_step, follows_others, write_id
-            FROM (SELECT *, job AS name FROM stored_jobs FINAL WHERE $ours AND $condition $order)
+            FROM (
+                SELECT *, job AS name FROM stored_jobs FINAL PREWHERE $early WHERE $ours AND $condition $order
+            )
             ORDER BY started_at, job_id
             """,
             columns=Fragment(", ".join(_JOB_COLUMNS)),
             condition=condition,
             order=Fragment(order),
+            early=Fragment(early),
         )
         failures = self._failures([row for row in rows if row["conclusion"] != Conclusion.SUCCESS])
         return [
@@ -209,16 +213,17 @@ class FactFinder:
         return found
 
     def _installed(self, kind: Fragment, job_ids: Collection[str]) -> dict[str, Versions]:
+        """Most jobs install what the one before did, and share its answer."""
         sql = """
-            SELECT job_id, ecosystems, names, versions FROM stored_dependencies
-            WHERE $ours AND $kind AND job_id IN $ids
+            SELECT groupArray(job_id) AS ids, ecosystems, names, versions FROM stored_dependencies
+            WHERE $ours AND $kind AND job_id IN $ids GROUP BY ecosystems, names, versions
         """
-        return {
-            row["job_id"]: _versions(row["ecosystems"], row["names"], row["versions"])
-            for row in self._rows(sql, kind=kind, ids=set(job_ids))
-        }
+        found: dict[str, Versions] = {}
+        for row in self._rows(sql, kind=kind, ids=set(job_ids)):
+            found |= dict.fromkeys(row["ids"], _versions(row["ecosystems"], row["names"], row["versions"]))
+        return found
 
-    def _kind(self, workflow: str, names: Collection[str]) -> Fragment:
+    def kind(self, workflow: str, names: Collection[str]) -> Fragment:
         return Fragment(
             bind("workflow = $workflow AND job IN $names", {"workflow": workflow, "names": set(names)})
         )
@@ -230,7 +235,7 @@ class FactFinder:
         return self._database.rows(sql, ours=Fragment(f"repository_id = {self._repository.id}"), **values)
 
 
-_FAILED = "conclusion IN ('failure', 'timed_out')"
+FAILED = "conclusion IN ('failure', 'timed_out')"
 _DURING = "started_at BETWEEN $since AND $until"
 
 

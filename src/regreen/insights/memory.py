@@ -16,8 +16,8 @@ from regreen.state import State
 from regreen.state.insights import Insights
 from regreen.verdicts.files import manifests
 
-_FILLER = frozenset(
-    "a an and are by did do for how in is it last of on the this time to was what why with".split()
+_FILLER = re.compile(
+    r"an?|and|are|build|by|did|do|for|get|got|how|in|is|it|last|of|on|the|this|time|to|was|what|why|with"
 )
 
 
@@ -25,7 +25,7 @@ def search(state: State, repositories: Sequence[Repository], words: str, most: i
     """Open and past insights, best match first. Rare words count most, and notes are searched too."""
     known = Insights(state).list(repositories, everything=True)
     texts = [_text(each) for each in known]
-    wanted = [word for word in dict.fromkeys(re.findall(r"\w+", words.lower())) if word not in _FILLER][:50]
+    wanted = [word for word in dict.fromkeys(re.findall(r"\w+", words.lower())) if not _FILLER.fullmatch(word)][:50]
     if not wanted:
         return [] if words.strip() else known[:most]
     scores = [0.0] * len(known)

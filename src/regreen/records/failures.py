@@ -103,6 +103,19 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
+class KnownProblem:
+    """An insight that a failure matches."""
+
+    id: str
+    title: str
+    state: str
+    last_fix: str | None = None
+    """How it ended when it last did, in words."""
+    note: str | None = None
+    """The latest that anyone added."""
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     """What one failed job's own output says, before any history is consulted."""
 
@@ -130,6 +143,7 @@ class Diagnosis:
     folded: tuple[FoldedJob, ...] = ()
     verdict: Verdict | None = None
     """Set once the history has been consulted."""
+    insights: tuple[KnownProblem, ...] = ()
 
     @property
     def failed_tests(self) -> list[str]:

@@ -155,5 +155,9 @@ class Insight:
         return Cost.of(self.problem.hits)
 
     @property
+    def is_due(self) -> bool:
+        return self.state is Status.OPEN and self.snoozed_until is None
+
+    @property
     def last_fixed(self) -> Spell | None:
         return next((spell for spell in reversed(self.problem.spells) if spell.ended), None)

@@ -75,6 +75,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # The driver's own BEGIN comes too late to lock before a read.
     connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # What is forgotten must leave the file too.
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:

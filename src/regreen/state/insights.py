@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from regreen.errors import RegreenError
 from regreen.logs.redact import redact
 from regreen.records.history import Repository
-from regreen.records.insights import Event, Insight, Status
+from regreen.records.insights import Event, Insight
 from regreen.state.insight_rows import Entry, add_event, compose, head_of, load, load_events, save
 from regreen.state.store import State
 from regreen.state.tables.insights import insights, watches
@@ -30,8 +30,8 @@ class Insights:
         """The open ones that are not snoozed, costliest first. With `everything`, the others after them."""
         with self._database.reading() as connection:
             found = [each for repository in repositories for each in _read(connection, repository)]
-        found.sort(key=lambda each: (not _is_due(each), -each.cost.weight, each.id))
-        return found if everything else list(filter(_is_due, found))
+        found.sort(key=lambda each: (not each.is_due, -each.cost.weight, each.id))
+        return found if everything else [each for each in found if each.is_due]
 
     def get(self, insight_id: str) -> Insight:
         repositories = {each.id: each for each in self._state.repositories()}
@@ -153,10 +153,6 @@ def _find(connection: sa.Connection, insight_id: str) -> tuple[dict[str, Entry],
 
 def _family(entries: dict[str, Entry], head: Entry) -> list[Entry]:
     return [head, *(each for each in entries.values() if each is not head and head_of(entries, each) is head)]
-
-
-def _is_due(insight: Insight) -> bool:
-    return insight.state is Status.OPEN and insight.snoozed_until is None
 
 
 def _tell(

@@ -5,9 +5,12 @@ from dataclasses import replace
 from regreen.explain.job import safe
 from regreen.history import History
 from regreen.history.facts import FactFinder
+from regreen.insights.memory import matching
+from regreen.insights.words import last_time
 from regreen.records.facts import Execution, Facts
-from regreen.records.failures import Diagnosis, Signature, VerdictKind
+from regreen.records.failures import Diagnosis, KnownProblem, Signature, VerdictKind
 from regreen.records.history import Job, LogState, Repository
+from regreen.records.insights import Insight
 from regreen.state import State
 from regreen.triage.stored_jobs import diagnose_stored
 from regreen.verdicts import judge as rules
@@ -37,7 +40,13 @@ def judge(
         next_step=verdict.next_step or own_advice(diagnosis),
         record=_record(state, repository, verdict.kind),
     )
-    return replace(diagnosis, verdict=verdict)
+    known = tuple(map(_known, matching(state, repository, job, diagnosis.failures)))
+    return replace(diagnosis, verdict=verdict, insights=known)
+
+
+def _known(insight: Insight) -> KnownProblem:
+    note = next((each.text for each in reversed(insight.timeline) if each.kind == "note"), None)
+    return KnownProblem(insight.id, insight.problem.title, insight.state, last_time(insight), note)
 
 
 def _without_noise(history: History, repository: Repository, subject: Execution, facts: Facts) -> Facts:

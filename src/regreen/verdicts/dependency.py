@@ -40,6 +40,8 @@ def find_drift(trail: Trail, context: str) -> tuple[list[Drift], list[Trial]]:
     failing += [trail.own, *[each for each in later if each.failed][:_RUNS_COMPARED]]
     installed = trail.facts.installed([each.job.job_id for each in (*passing, *failing)])
     good = [installed.get(each.job.job_id, {}) for each in passing]
+    if installed.get(trail.job.job_id, {}) in good:
+        return [], []
     words = _words(f"{trail.failure.message} {trail.failure.file} {trail.subject.tool} {context}")
     drifts = [
         Drift(*package, old, new, is_named=_words(package[1].rpartition(":")[2]) in words)

@@ -1,7 +1,7 @@
 """What a change's files say about a failure."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from regreen.records.failures import Failure
 
@@ -16,6 +16,7 @@ _MANIFEST = re.compile(
 )
 _CI_DEFINITION = re.compile(r"^\.(?:github|gitlab|circleci|buildkite)[/-]|(?:^|/)Jenkinsfile")
 _PROSE = re.compile(r"(?i)\.(?:md|rst|adoc)$|^docs?/|(?:^|/)(?:LICENSE|CODEOWNERS)")
+_SAVED_LOG = re.compile(r"(?i)(?:^|[/_-])logs?/.*\.(?:txt|log|zip|gz|json)$")
 _TEST_AFFIX = re.compile(r"^test_|[_.-](?:test|spec)$|Tests?$|IT$")
 _IN_EVERY_PROJECT = frozenset({"", "__init__", "index", "main", "mod", "lib", "test", "tests", "src"})
 
@@ -46,6 +47,11 @@ def ci_definitions(files: Iterable[str]) -> list[str]:
 
 def is_prose(file: str) -> bool:
     return _PROSE.search(file) is not None
+
+
+def is_only_text(files: Sequence[str]) -> bool:
+    """False when the files are not known."""
+    return bool(files) and all(is_prose(file) or _SAVED_LOG.search(file) for file in files)
 
 
 def _subject(path: str) -> str:

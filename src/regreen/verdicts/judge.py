@@ -1,9 +1,10 @@
 """From a failed job and the facts about its kind to a verdict."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from regreen.records.facts import Execution, Facts
-from regreen.records.failures import Evidence, Verdict, VerdictKind
+from regreen.records.failures import Evidence, Failure, Verdict, VerdictKind
 from regreen.verdicts.breakage import (
     TOO_UNLIKELY,
     broken_base,
@@ -29,14 +30,16 @@ _AFTER_A_FLAKE = Evidence("It has failed ever since, and the failure just before
 _ORDER = list(VerdictKind)
 
 
-def judge(subject: Execution, facts: Facts, context: str = "") -> Verdict:
+def judge(
+    subject: Execution, facts: Facts, context: str = "", failures: Sequence[Failure] | None = None
+) -> Verdict:
     """`context` is the text around the cause. An empty next step leaves that to the error's own advice."""
-    lineage = Lineage(facts)
+    lineage, failures = Lineage(facts), failures or subject.failures
     verdicts = [
-        _judge_one(Trail(subject, each, facts, lineage), context) for each in subject.failures[:MOST_FAILURES]
+        _judge_one(Trail(subject, each, facts, lineage), context) for each in failures[:MOST_FAILURES]
     ]
     too_many = unknown(f"only the first {MOST_FAILURES} failures were judged", "")
-    verdicts += [too_many] * (len(subject.failures) - len(verdicts))
+    verdicts += [too_many] * (len(failures) - len(verdicts))
     # A job is excused only when every failure in it is.
     first = min(
         verdicts,

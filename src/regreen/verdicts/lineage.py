@@ -20,6 +20,7 @@ class Lineage:
         self._parents |= {later: earlier for earlier, later in pairwise(facts.mainline)}
         self._parents |= {sha: each.parents[0] for sha, each in facts.commits.items() if each.parents}
         self._bases_by_head = {each.job.head_sha: each.job.base_sha for each in facts.executions}
+        self._independent: dict[tuple[str, str], bool] = {}
 
     def is_main(self, job: Job) -> bool:
         return job.branch == self.main and job.pr is None
@@ -67,6 +68,12 @@ class Lineage:
 
     def is_independent(self, job: Job, other: Job) -> bool:
         """False if `other` may hold the change that `job` tested: the same, stacked or merged."""
+        pair = (job.job_id, other.job_id)
+        if (known := self._independent.get(pair)) is None:
+            known = self._independent[pair] = self._is_independent(job, other)
+        return known
+
+    def _is_independent(self, job: Job, other: Job) -> bool:
         if job.sha == other.sha or (job.pr is not None and job.pr == other.pr):
             return False
         if not self.is_main(job) and self.is_same_line(job, other):

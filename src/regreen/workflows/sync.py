@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 from dbos import DBOS
 
 from regreen.history import open_history
+from regreen.insights.outside import fetch_outside
+from regreen.insights.refresh import refresh
 from regreen.providers.errors import RateLimited
 from regreen.providers.protocol import BACKGROUND, Target
 from regreen.providers.targets import connect
@@ -48,7 +50,10 @@ def sync(settings: Settings, target: Target, days: int, listener: Listener) -> S
                 runner.run(f"{days}d", _sync_repository, subject, days)
         finally:
             del _SYNCERS[subject]
-        return syncer.report()
+        report = syncer.report()
+        fetch_outside(state, report.repository, project.host)
+        refresh(history, state, report.repository)
+        return report
 
 
 @DBOS.workflow(name="sync_repository")

@@ -1,0 +1,138 @@
+"""Gives each failure the verdict of hindsight, and judges it again only when its evidence has changed."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+from regreen.insights.marks import digest, mark_of
+from regreen.insights.watched import Sighting, Watched, line_of
+from regreen.logs.signatures import sign
+from regreen.records.facts import Execution, Facts
+from regreen.records.failures import Category, Evidence, Failure, VerdictKind
+from regreen.records.history import Conclusion
+from regreen.verdicts.dependency import find_drift
+from regreen.verdicts.infra import sounds_remote
+from regreen.verdicts.judge import judge as judge_job
+from regreen.verdicts.lineage import Lineage
+from regreen.verdicts.trail import Trail
+
+_MOST_FAILURES = 20
+"""Of one job. The others take the verdict that most of these got."""
+_RUNS_EACH_SIDE = 300
+_ASKED_ONE_BY_ONE = 5
+_NEARBY = timedelta(hours=3)
+_STEPS = (1, 2, 3, 4, 6, 12, 30)
+"""A count matters to a verdict while it is small: only passing one of these is news."""
+
+
+def judge(kinds: Sequence[Watched]) -> None:
+    """The kinds share one window."""
+    keys = {watched: dict(_keys(watched)) for watched in kinds}
+    stale = {each: [run for run, key in keys[each].items() if key not in each.memo.old] for each in kinds}
+    jobs = sorted((run.job for runs in stale.values() for run in runs), key=lambda job: job.started_at)
+    failed = cache(lambda: kinds[0].window.failed_near(jobs))
+    for watched in kinds:
+        tests = {each.test for run in stale[watched] for each in run.failures[:_MOST_FAILURES] if each.test}
+        facts = watched.window.facts(watched.kind, tests)
+        if len(stale[watched]) > _ASKED_ONE_BY_ONE:
+            facts.installed([run.job.job_id for run in watched.finished])
+        for run in stale[watched]:
+            watched.memo.new[keys[watched][run]] = _read(watched, run, _around(watched, run, facts, failed))
+        for run, key in keys[watched].items():
+            _apply(watched.by_run[run], watched.memo(key, list))
+    _add_retries(kinds)
+
+
+def _keys(watched: Watched) -> Iterator[tuple[Execution, str]]:
+    """For each failed job that may be more than one branch's own trouble: all that could sway its verdict."""
+    passes = Counter(run.job.sha for run in watched.runs if run.job.conclusion is Conclusion.SUCCESS)
+    tries = Counter(run.job.sha for run in watched.finished)
+    alike: dict[str, list[Sighting]] = defaultdict(list)
+    for each in watched.sightings:
+        alike[each.mark].append(each)
+    spread = {mark: len({line_of(each.job) for each in seen}) for mark, seen in alike.items()}
+    flips = {mark: sum(tries[each.job.sha] > 1 for each in seen) for mark, seen in alike.items()}
+    for place, run in enumerate(watched.finished):
+        job, own = run.job, watched.by_run.get(run, [])[:_MOST_FAILURES]
+        if not own:
+            continue
+        # The history can say nothing of a vague error, short of a pass on the same commit.
+        if not passes[job.sha] and all(
+            each.failure.signature.generic and not each.failure.outage for each in own
+        ):
+            continue
+        if (
+            watched.lineage.is_shared(job)
+            or tries[job.sha] > 1
+            or any(
+                spread[each.mark] > 1 or each.failure.outage or sounds_remote(each.failure) for each in own
+            )
+        ):
+            counts = [place, len(watched.finished) - place - 1, tries[job.sha], tries[job.base_sha or ""]]
+            counts += [count for each in own for count in (len(alike[each.mark]), flips[each.mark])]
+            marks = [each.mark for each in own]
+            known = job.sha in watched.facts.commits, passes[job.sha] > 0
+            yield run, digest(job.job_id, marks, known, [bisect_right(_STEPS, count) for count in counts])
+
+
+def _around(watched: Watched, run: Execution, facts: Facts, failed: Callable[[], list[Execution]]) -> Facts:
+    place, at = watched.runs.index(run), run.job.started_at
+    others = []
+    if any(each.outage or sounds_remote(each) for each in run.failures):
+        first, last = (
+            bisect_left(failed(), moment, key=lambda each: each.job.started_at)
+            for moment in (at - _NEARBY, run.job.completed_at + _NEARBY)
+        )
+        others = [
+            each
+            for each in failed()[first:last]
+            if each.job.workflow != run.job.workflow or each.job.name not in watched.kind.names
+        ]
+    near = watched.runs[max(0, place - _RUNS_EACH_SIDE) : place + _RUNS_EACH_SIDE]
+    return replace(facts, executions=near, other_failures=others)
+
+
+def _read(watched: Watched, run: Execution, facts: Facts) -> list[dict[str, Any]]:
+    failures = [each.failure for each in watched.by_run[run][:_MOST_FAILURES]]
+    readings = []
+    for failure, verdict in zip(failures, judge_job(run, facts, failures=failures).of_failures, strict=True):
+        reading: dict[str, Any] = {"verdict": verdict.kind, "culprit": verdict.culprit}
+        if verdict.kind is VerdictKind.DEPENDENCY:
+            drifts = find_drift(Trail(run, failure, facts, Lineage(facts)), "")[0]
+            suspects = [each for each in drifts if each.is_named] or drifts
+            reading["drifts"] = [[each.ecosystem, each.name, each.old, each.new] for each in suspects[:5]]
+            reading["evidence"] = [[each.text, each.url] for each in verdict.evidence]
+        readings.append(reading)
+    return readings
+
+
+def _apply(sightings: Sequence[Sighting], readings: list[dict[str, Any]]) -> None:
+    usual = Counter(each["verdict"] for each in readings).most_common(1)[0][0]
+    rest = [next(each for each in readings if each["verdict"] == usual)] * (len(sightings) - len(readings))
+    for sighting, reading in zip(sightings, readings + rest, strict=True):
+        sighting.verdict, sighting.culprit = VerdictKind(reading["verdict"]), reading["culprit"]
+        sighting.drifts = reading.get("drifts", ())
+        sighting.evidence = [Evidence(*each) for each in reading.get("evidence", ())]
+
+
+def _add_retries(kinds: Sequence[Watched]) -> None:
+    """A runner that retries by itself keeps the job green, so these leave no failure to judge."""
+    asked = {watched: set(watched.memo.old.get("runs", ())) for watched in kinds}
+    new = [run.job.started_at for each in kinds for run in each.runs if run.job.job_id not in asked[each]]
+    found = kinds[0].window.retried_tests(min(new)) if new else []
+    for watched in kinds:
+        runs = {run.job.job_id: run for run in watched.runs}
+        rows = [*watched.memo.old.get("retries", ()), *found]
+        kept = {(row["job_id"], row["name"]): row for row in rows if row["job_id"] in runs}
+        watched.memo.new |= {"runs": list(runs), "retries": [kept[key] for key in sorted(kept)]}
+        for row in watched.memo.new["retries"]:
+            run, signature = runs[row["job_id"]], sign(row["text"], row["name"], row["path"])
+            failure = Failure(row["text"], Category.TEST, signature, row["name"], row["path"])
+            watched.sightings.append(
+                Sighting(run, failure, mark_of(run.job, failure), VerdictKind.FLAKY, is_retry=True)
+            )
+        watched.sightings.sort(key=lambda each: each.job.started_at)
