@@ -62,8 +62,10 @@ def home(_isolated, request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def stored():
-    """Asks for a home with history."""
+def stored(home):
+    """A home with history, which is spared reopening for each command."""
+    with open_history(Settings(home=home)) as history, history.staying_open():
+        yield
 
 
 @pytest.fixture

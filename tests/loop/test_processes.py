@@ -49,14 +49,14 @@ def test_after_a_kill_the_same_command_resumes_and_repeats_no_finished_call(regr
     assert fake_models.requests[1].body == fake_models.requests[2].body
 
 
-def test_a_second_process_waits_and_shares_what_a_pipe_began(regreen, spawn, fake_models, tmp_path):
+def test_a_second_process_reads_the_history_while_a_model_thinks_then_shares(
+    regreen, spawn, fake_models, stored
+):
     fake_models.script(LOOK, hold := Hold(conclusion()))
-    first = in_background(lambda: regreen("why", "job.log"))
+    first = in_background(lambda: regreen("why", "job:acme/shop/11"))
     assert hold.arrived.wait(120)
-    second = spawn("why", "-")
-    second.stdin.write((tmp_path / "job.log").read_text())
-    second.stdin.close()
-    assert "Waiting for its answer" in second.stderr.readline()
+    second = spawn("why", "job:acme/shop/12")
+    assert any("Waiting for its answer" in line for line in second.stderr)
     hold.release()
     assert CAUSE in first.result(120).stdout
     assert "No new cost" in second.stdout.read()
@@ -74,17 +74,6 @@ def test_stop_reaches_an_investigation_in_another_process(regreen, spawn, fake_m
         True,
         True,
     )
-
-
-def test_the_history_is_free_while_a_model_thinks(regreen, spawn, fake_models, stored):
-    fake_models.script(LOOK, hold := Hold(conclusion()))
-    running = in_background(lambda: regreen("why", "job:acme/shop/11"))
-    assert hold.arrived.wait(120)
-    assert (
-        spawn("sql", "--json", "SELECT count() AS n FROM jobs").communicate(timeout=120)[0] == '{"n": 18}\n'
-    )
-    hold.release()
-    assert CAUSE in running.result(120).stdout
 
 
 def test_steps_that_run_together_are_dbos_steps_in_the_order_given(home):

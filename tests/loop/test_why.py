@@ -1,5 +1,6 @@
 """`why` and `ask` with a model."""
 
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -64,13 +65,16 @@ def test_with_no_budget_or_no_mystery_no_model_is_asked(regreen, fake_models):
     assert (explained, broke["outcome"], broke["cost_usd"], fake_models.requests) == (None, "budget", 0, [])
 
 
-def test_lone_logs_share_only_when_named_together(regreen, fake_models):
-    for name in "ab":
-        Path(name).write_text(f"{RED}{name}\n")
-    fake_models.script(conclusion(), conclusion())
+def test_lone_logs_share_only_when_named_together(regreen, fake_models, monkeypatch):
+    Path("a").write_text(f"{RED}more\n")
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(f"{RED}piped\n".encode())))
+    )
+    fake_models.script(conclusion(), LOOK, conclusion())
     first, alike = investigations(regreen("why", "--json", "job.log", "a"))
-    [apart] = investigations(regreen("why", "--json", "b"))
+    [apart] = investigations(regreen("why", "--json", "-"))
     assert first["id"] == alike["id"] != apart["id"]
+    assert "piped" in fake_models.requests[2].results[0]
 
 
 def test_the_small_tier_reads_first_what_no_reader_knew(regreen, fake_models):
@@ -85,14 +89,11 @@ def test_the_small_tier_reads_first_what_no_reader_knew(regreen, fake_models):
 
 
 def test_stored_jobs_share_by_specific_failure_within_one_repository(regreen, fake_models, stored):
-    fake_models.script(conclusion(), model="opus", repeat=True)
-    fake_models.script(Fail("bad_key"), model="haiku", repeat=True)
-    names = [f"job:acme/shop/{number}" for number in (11, 12, 13)] + ["job:acme/other/11"]
-    found = investigations(regreen("why", "--json", *names))
-    assert ([each["shared"] for each in found], len(fake_models.requests)) == ([False, True, True, False], 2)
-    generic = regreen("why", "--json", "--budget", "0", "job:acme/shop/14", "job:acme/shop/15")
-    assert [each["shared"] for each in investigations(generic)] == [False, False]
-    assert investigations(regreen("why", "--json", "job:acme/shop/16")) == [None]
+    fake_models.script(conclusion(), conclusion(), Fail("bad_key"), repeat=True)
+    names = ("shop/11", "shop/12", "other/11", "shop/14", "shop/15", "shop/16")
+    *found, explained = investigations(regreen("why", "--json", *(f"job:acme/{name}" for name in names)))
+    assert ([each["shared"] for each in found], explained) == ([False, True, False, False, False], None)
+    assert len(fake_models.requests) == 6  # The two that say nothing are also read by the small tier.
 
 
 def test_an_answer_that_blames_a_commit_or_was_voted_down_is_not_passed_on(regreen, fake_models, stored):

@@ -73,12 +73,11 @@ def _run_calls(
 
 
 def _run(talk: Conversation, toolbox: Toolbox, call: ToolCall, position: int) -> Made:
-    withdrawn = {each.name for each in toolbox.specs() if not each.essential}
     if talk.investigation.must_stop():
         result = _refused("stop", wording.STOPPED)
     elif position > _CALLS_AT_ONCE:
         result = _refused("size", wording.TOO_MANY)
-    elif THRIFT[talk.level].only_essential and call.name in withdrawn:
+    elif THRIFT[talk.level].only_essential and all(call.name != each.name for each in talk.tools):
         result = _refused("budget", wording.SHORT_OF_MONEY)
     else:
         result = toolbox.run(call, tuple(talk.earlier))

@@ -83,7 +83,7 @@ def _pause(talk: Conversation, fault: Fault, entry: Entry) -> bool:
 
 
 def _ask_for_less(talk: Conversation, fault: Fault, entry: Entry) -> bool:
-    talk.max_output = min(talk.max_output * 2, 32_768)
+    talk.max_output = min(talk.max_output * 2, 20_000)
     talk.tell(wording.CUT_OFF)
     return True
 

@@ -44,6 +44,12 @@ class Subject(BaseModel):
         parts = [sorted(repository_ids), self.agent.name, self.agent.instructions, what]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
 
+    def was_begun_by(self, earlier: Summary) -> bool:
+        """For one under the same key: whether it is about this very job, and was interrupted."""
+        if earlier.ending or earlier.must_stop:
+            return False
+        return not self.job or self.job.job_id == (earlier.trigger.subject["job"] or {}).get("job_id")
+
     def is_answered_by(self, earlier: Summary, since: float) -> bool:
         """For one under the same key. What ended after `since` counts however it ended: a hundred jobs
         should not each try a provider that is down."""

@@ -1,6 +1,5 @@
 """`regreen eval`."""
 
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,7 +80,7 @@ def _run(
     from regreen.agent.cases.freezing import thawed
     from regreen.agent.cases.scoring import shortcomings
     from regreen.agentfiles.form import Agent
-    from regreen.state.investigations import Investigations
+    from regreen.state.investigations import Investigations, new_id
 
     # A stranger's case chooses neither the models nor what may be spent.
     its = case.subject.agent
@@ -91,11 +90,12 @@ def _run(
     ours = [found for each in case.repositories if (found := reach.state.find(each.path))]
     with thawed(case, agent) as scope, reach.desk("eval", budget) as desk:
         log = case.log.packed() if case.log else None
-        id = Investigations(reach.state).open(secrets.token_hex(12), trigger, agent.name, set(ours), log=log)
+        id = Investigations(reach.state).open(new_id(), trigger, agent.name, set(ours), log=log)
         report = desk.carry_out(id, scope)
     if report.ending.outcome in (*NO_SERVICE, Outcome.STOPPED):
         raise RegreenError(f"{file} could not be scored. {report.ending.reason}")
-    problems = shortcomings(case.expected, report.answer)
+    ended = [f"ended as {report.ending.outcome}"]
+    problems = shortcomings(case.expected, report.answer) if report.answer else ended
     return {
         "schema": 1,
         "case": str(file),

@@ -26,9 +26,9 @@ class Vote(StrEnum):
 
 def feedback(
     id: Annotated[str, typer.Argument(metavar="ID", help="As `regreen trace` lists it.")],
-    vote: Annotated[Vote | None, typer.Argument(metavar="[up|down]", case_sensitive=False)] = None,
+    vote: Annotated[Vote | None, typer.Argument(metavar="VOTE", case_sensitive=False)] = None,
     correction: Annotated[
-        list[str] | None, typer.Argument(metavar="[CORRECTION]", help="The real cause.")
+        list[str] | None, typer.Argument(metavar="CORRECTION", help="The real cause.")
     ] = None,
     whose: Annotated[VerdictKind | None, typer.Option(help="Whose problem it really was.")] = None,
     mention: Annotated[
@@ -57,7 +57,7 @@ def feedback(
         if vote:
             given = Feedback(vote is Vote.UP, harmless(words), whose, tuple(map(harmless, mentions)))
             store.give_feedback(summary.id, given)
-            after = "" if given.is_right else " The same failure will be investigated afresh."
+            after = "" if given.is_right else " This answer will not be offered again."
             screen.print(plain(f"Voted {vote}.{after}"), soft_wrap=True)
         if case:
             frozen = _freeze(reach, summary.id, case)

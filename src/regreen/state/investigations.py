@@ -22,6 +22,19 @@ _NEWEST_FIRST = investigations.select().order_by(investigations.c.started_at.des
 _GOING = investigations.c.ended_at.is_(None) & ~investigations.c.must_stop
 _ENTRY = [entries.c[name] for name in ("key", "kind", "started_at", "seconds", "data", "number")]
 
+# Built once, since every step runs them.
+_THIS = investigations.c.id == sa.bindparam("id")
+_LAST_NUMBER = sa.select(sa.func.max(entries.c.number)).where(
+    entries.c.investigation_id == sa.bindparam("id")
+)
+_NEXT_NUMBER = sa.select(sa.func.coalesce(_LAST_NUMBER.scalar_subquery(), 0) + 1).where(_THIS)
+_MUST_STOP = sa.select(investigations.c.must_stop).where(_THIS)
+_APPEND = entries.insert()
+
+
+def new_id() -> str:
+    return secrets.token_hex(5)
+
 
 class Investigations:
     """Safe to share between threads."""
@@ -45,7 +58,7 @@ class Investigations:
         with self._database.writing() as connection:
             if found := connection.scalar(sa.select(investigations.c.id).where(known)):
                 return str(found)
-            id = id or secrets.token_hex(5)
+            id = id or new_id()
             values = {"key": key, "trigger": asdict(trigger), "agent": agent, "started_at": time.time()}
             connection.execute(investigations.insert().values(id=id, version="", must_stop=False, **values))
             for repository in repositories:
@@ -88,13 +101,12 @@ class Investigations:
             return [Entry(*row) for row in connection.execute(query)]
 
     def append(self, id: str, entry: Entry) -> Entry:
-        newest = sa.select(sa.func.max(entries.c.number)).where(entries.c.investigation_id == id)
         with self._database.writing() as connection:
-            if not connection.scalar(sa.select(investigations.c.id).where(investigations.c.id == id)):
+            if (number := connection.scalar(_NEXT_NUMBER, {"id": id})) is None:
                 raise RegreenError(f"The investigation {id} was forgotten while it ran.")
-            entry = replace(entry, number=(connection.scalar(newest) or 0) + 1)
+            entry = replace(entry, number=number)
             row = {column.name: getattr(entry, column.name) for column in _ENTRY}
-            connection.execute(entries.insert(), {"investigation_id": id, **row})
+            connection.execute(_APPEND, {"investigation_id": id, **row})
         return entry
 
     def set_version(self, id: str, version: str) -> None:
@@ -117,9 +129,8 @@ class Investigations:
         return self._update(_GOING & (investigations.c.id == id) if id else _GOING, must_stop=True)
 
     def must_stop(self, id: str) -> bool:
-        query = sa.select(investigations.c.must_stop).where(investigations.c.id == id)
         with self._database.reading() as connection:
-            return connection.scalar(query) is not False  # One that was forgotten stops too.
+            return connection.scalar(_MUST_STOP, {"id": id}) is not False  # One that was forgotten stops too.
 
     def forget(self, repository: Repository, names: Collection[str] | None = None) -> int:
         """Remove all that could read a repository, or those whose record holds one of these ids."""

@@ -9,10 +9,11 @@ from regreen.agent.lone_log import LoneLog
 from regreen.agent.reporting import Report, report_on
 from regreen.agent.subjects import Subject
 from regreen.agent.tools.scope import Scope
+from regreen.models import choose
 from regreen.records.investigations import Entry, Summary
 from regreen.settings import Settings
 from regreen.state import State
-from regreen.state.investigations import Investigations
+from regreen.state.investigations import Investigations, new_id
 from regreen.workflows.locks import hold
 
 _MOST_CORRECTIONS = 3
@@ -46,10 +47,11 @@ class Desk:
             earlier = store.under(key)
             if found := next((each for each in earlier if subject.is_answered_by(each, self.since)), None):
                 return report_on(self.state, found.id, is_shared=True)
+            choose(subject.agent.models)  # A misnamed model should leave no record.
             subject = subject.model_copy(update={"corrections": _corrections(earlier)})
             trigger, packed = subject.trigger(self.command, title), log.packed() if log else None
-            id = store.open(key, trigger, subject.agent.name, scope.repositories, log=packed)
-            self.listener.begun(id, any(each.id == id for each in earlier))
+            id = next((each.id for each in earlier if subject.was_begun_by(each)), new_id())
+            store.open(key, trigger, subject.agent.name, scope.repositories, id=id, log=packed)
             return self.carry_out(id, scope, f"investigation-{key}")
 
     def carry_out(
@@ -63,11 +65,12 @@ class Desk:
         from regreen.workflows.steps import DurableSteps
 
         store = Investigations(self.state)
-        # As it was stored: an interrupted one may have begun with another job that failed alike.
+        # As it was stored, since history may have judged the job anew since an interruption.
         subject = Subject.model_validate(store.get(id).trigger.subject)
         investigation = begin(
             self.state, DurableSteps() if lock else PlainSteps(), id, scope.agent, self.budget
         )
+        self.listener.begun(id, bool(lock and investigation.record.entries))
         investigation.change = change or {}
         investigation.record.listener, investigation.on_pause = self.listener.stepped, self.listener.paused
         packed = store.log(id)

@@ -1,7 +1,6 @@
 """Runs an investigation again: offline from its record, or live from one of its steps."""
 
 import hashlib
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from regreen.errors import RegreenError
 from regreen.records.investigations import Ending, Entry, Summary
 from regreen.records.models import Tier
 from regreen.state import State
-from regreen.state.investigations import Investigations
+from regreen.state.investigations import Investigations, new_id
 
 _WITH_THEIR_DATA = ("why", "ask", "replay")
 
@@ -63,7 +62,7 @@ def branch_off(state: State, summary: Summary, step: int, system: str | None) ->
         )
     trigger = replace(summary.trigger, command="replay", title=f"{summary.id} from step {step}")
     repositories, log = store.repositories(summary.id), store.log(summary.id)
-    id = store.open(secrets.token_hex(12), trigger, summary.agent, repositories, log=log)
+    id = store.open(new_id(), trigger, summary.agent, repositories, log=log)
     base = summary.version if step > 1 else version(agent)
     store.set_version(id, hashlib.sha256(f"{base}{system}".encode()).hexdigest()[:12] if system else base)
     for entry in _lasting(entries[: step - 1]):
