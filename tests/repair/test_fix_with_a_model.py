@@ -196,7 +196,8 @@ def test_another_failure_than_ci_saw_is_not_mended_unless_unproved_drafts_are_al
 def test_a_flaky_test_is_provoked_and_its_fix_gets_runs_to_suit_its_rate(tmp_path, model):
     count = "n=$(cat /tmp/n || echo 0); echo $((n + 1)) >/tmp/n"
     write(tmp_path, {"period": "2\n"})
-    check = f"{count}; [ $(((n + 1) % $(cat period))) != 0 ] || {{ echo 'FAILED t.py::test_a - assert 0'; exit 1; }}"
+    fail = "echo 'FAILED t.py::test_a - assert 0'; exit 1"
+    check = f"{count}; [ $(((n + 1) % $(cat period))) != 0 ] || {{ {fail}; }}"
     model.script(
         [Call("write", path="period", content="9\n"), DONE],
         [Call("write", path="period", content="999\n"), DONE],

@@ -18,8 +18,8 @@ UNUSED = "import os\n\nprint(1)\n"
 
 def test_a_chain_hidden_in_make_is_mended_with_its_own_options(tmp_path):
     files = {
-        "Makefile": "FILES = $(shell ls app/*.py)\nlint:\n\t@ruff check $(FILES) && ruff format --config strict.toml"
-        " --check $(FILES)\n",
+        "Makefile": "FILES = $(shell ls app/*.py)\nlint:\n\t@ruff check $(FILES) "
+        "&& ruff format --config strict.toml --check $(FILES)\n",
         "strict.toml": "[format]\nquote-style = 'single'\n",
         "app/a.py": 'import os\n\nprint("a")\n',
         "unchecked.py": UNUSED,

@@ -21,6 +21,11 @@ class Fixer:
     mends_warnings: bool = False
     """It would also change files that did not fail."""
 
+    def mends(self, path: str, output: str) -> bool:
+        """Whether a change to this file is taken as its work, given what the check printed."""
+        has_failed = not self.mends_warnings or posixpath.basename(path) in output
+        return has_failed and re.search(f"(?:{self.files})$", path) is not None
+
 
 _PYTHON = r"\.(?:pyi?|ipynb|md)|pyproject\.toml"
 _BIOME = ("--unsafe", "--apply-unsafe", "--write", "--apply", "--fix")

@@ -93,7 +93,7 @@ def _reproduce_and_mend(harness: Harness, expected: Expected | None) -> Start:
     workspace = harness.workspace
     with harness.open() as site:
         before, seen = harness.reproduce(site, expected)
-        failure = before.failure or seen.failure
+        failure, rewritten = before.failure or seen.failure, site.changes()
         start = Start(
             result=Result(
                 outcome=Outcome.NOT_FIXED,
@@ -104,12 +104,12 @@ def _reproduce_and_mend(harness: Harness, expected: Expected | None) -> Start:
             ),
             before=before,
             failed_setup=tuple(site.failed_setup),
-            noise=tuple(filter(str.isprintable, site.changes())),
+            noise=tuple(filter(str.isprintable, rewritten)),
         )
         if before.stress or (failure.category in _BEYOND_TOOLS and failure.signatures):
             return start
         harness.progress("Trying the project's own tools")
-        mended = mend_with_tools(site, seen)
+        mended = mend_with_tools(site, seen, rewritten)
     paths = workspace.changed(mended.tree)
     barred = [each for each in paths if why_off_limits(each, harness.agent.permissions, is_new=False)]
     patch = workspace.patch(workspace.tree_with(mended.tree, {each: workspace.read(each) for each in barred}))

@@ -24,7 +24,8 @@ from regreen.sandbox import abilities, open_sandbox
 from regreen.sandbox.protocol import WORK, Blueprint, NetworkRules, Sandbox, SandboxError, SetupCache
 from regreen.settings import Settings
 
-_NOTE = ".regreen-note"
+_NOTE = ".git/regreen-note"
+"""In the work tree, where it can be read, but where no check looks."""
 _STAMP = "/tmp/regreen-stamp"
 # Tools expect a repository: ruff reads .gitignore only in one, and pre-commit needs one.
 _GIT = "git -c user.name=regreen -c user.email=regreen@localhost -c core.hooksPath=/dev/null -c gc.auto=0"
@@ -49,6 +50,7 @@ class Site:
         )
         self.unhonoured = notes
         self.failed_setup: list[str] = []
+        self._modes = workspace.modes if tree == workspace.base else workspace.modes_in(tree)
         self._present: set[str] = set()
 
     def check(self, before: str = "") -> Seen:
@@ -61,16 +63,13 @@ class Site:
 
     def output_of(self, script: str) -> bytes:
         """Whole and undecoded, unlike a command's."""
-        self.sandbox.run(f"{{ {script}\n}} >{_NOTE} 2>/dev/null")
-        content = self.sandbox.read(_NOTE)
-        self.sandbox.remove(_NOTE)
-        return content
+        self.sandbox.run(f"set +e; mkdir -p .git; {{ {script}\n}} >{_NOTE} 2>/dev/null")
+        return self.sandbox.read(_NOTE)
 
     def changes(self, added: Collection[str] = ()) -> dict[str, bytes | None]:
-        """Those of the tree's files, and of the `added` ones, that were written or deleted since set-up."""
+        """The tree's files, and `added` ones, that are gone, or were written since this was last asked."""
         present, written = self._list_files()
-        modes = self.workspace.modes_in(self.tree)
-        tracked = {*added, *(path for path, mode in modes.items() if mode in (FILE, EXECUTABLE))}
+        tracked = {*added, *(path for path, mode in self._modes.items() if mode in (FILE, EXECUTABLE))}
         found: dict[str, bytes | None] = dict.fromkeys(sorted(tracked & {*self._present, *added} - present))
         for path in sorted(tracked & written):
             with suppress(SandboxError):
@@ -81,20 +80,18 @@ class Site:
         # Adding the files reads them all, after which a cached set-up would fit no other commit.
         asks_git = any(re.search(r"\bgit (?:diff|status|ls-files)", str(each)) for each in self.calls)
         if not self.sandbox.restored:
-            ignored = shlex.join(f"/{each}" for each in (_NOTE, *self.workspace.borrowed))
+            ignored = shlex.join(f"/{each}" for each in self.workspace.borrowed)
             start = f"git init --quiet && mkdir -p .git/info && printf '%s\\n' {ignored} >.git/info/exclude"
             self.sandbox.run(f"{start} {'&& git add --all' * asks_git} && {_COMMIT} || true")
             for command in commands:
                 self._prepare(command)
             self.sandbox.end_setup()
         if not asks_git:
-            self.sandbox.write(
-                _NOTE, b"".join(os.fsencode(f"{each}\0") for each in self.workspace.modes_in(self.tree))
-            )
+            self.sandbox.write(_NOTE, b"".join(os.fsencode(f"{each}\0") for each in self._modes))
             self.sandbox.run(f"git update-index --add --remove -z --stdin <{_NOTE}; {_COMMIT}")
-        # The pause outlasts a tick of the clock that dates files.
-        unmet = self.output_of(f"touch {_STAMP}; sleep 0.02; head -n 20 {UNMET_FILE}")
-        self.unhonoured += redact(unmet[:4000].decode(errors="replace")).splitlines()
+        if commands:
+            unmet = self.output_of(f"head -n 20 {UNMET_FILE}")
+            self.unhonoured += redact(unmet[:4000].decode(errors="replace")).splitlines()
         self._present = self._list_files()[0]
 
     def _prepare(self, command: Command) -> None:
@@ -116,11 +113,13 @@ class Site:
         return Seen(self.sandbox.run(lead + (script or command.script), seconds=self.plan.seconds))
 
     def _list_files(self) -> tuple[set[str], set[str]]:
-        """All regular files, and those changed since set-up."""
+        """All regular files, and those changed since the last listing."""
         apart = (f"-path {shlex.quote(f'./{each}')} -prune -o" for each in (".git", *self.workspace.borrowed))
         find = f"find . {' '.join(apart)} -type f"
         newer = f"{find} -cnewer {_STAMP} -print0 || {find} -newer {_STAMP} -print0"
-        parts = self.output_of(f"{find} -print0 || true; printf '//\\0'; {newer}").partition(b"//\0")
+        # The pause outlasts a tick of the clock that dates files.
+        script = f"{find} -print0; printf '//\\0'; {newer}; touch {_STAMP}; sleep 0.02"
+        parts = self.output_of(script).partition(b"//\0")
         present, written = ({name.removeprefix("./") for name in names_in(part)} for part in parts[::2])
         return present, written
 

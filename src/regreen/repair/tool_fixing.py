@@ -4,13 +4,12 @@ To learn how the check calls them, however deep in make, npm or tox, it is run w
 each. What slips past those is read from the check's text.
 """
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from regreen.repair.fixers import LAUNCHERS, PROGRAMS, Fixer, Mend, mend_for
+from regreen.repair.fixers import LAUNCHERS, PROGRAMS, Mend, mend_for
 from regreen.repair.seen import Seen
 from regreen.repair.site import Site
 from regreen.repair.unfolding import Call, calls_in
@@ -56,11 +55,11 @@ class Mended:
     """The check, on that tree."""
 
 
-def mend_with_tools(site: Site, first: Seen) -> Mended:
-    """Leaves the site unfit for anything else."""
+def mend_with_tools(site: Site, first: Seen, rewritten: dict[str, bytes | None]) -> Mended:
+    """`rewritten` is what the check's first run changed. The site is left unfit for anything else."""
     site.shell(_INSTALL)
     tree, seen, told = site.workspace.tree(), first, first.output
-    tools: list[str] = []
+    unclaimed, tools = dict(rewritten), []
     for _ in range(_ROUNDS):
         # Staged, for a check that formats and then asks git whether anything changed.
         seen = site.check(f"git add --update 2>/dev/null || true; : >{_SPY}/calls; PATH={_SPY}/bin:$PATH")
@@ -72,23 +71,18 @@ def mend_with_tools(site: Site, first: Seen) -> Mended:
         for (mend, _), script in list(scripts.items())[:_MOST_MENDS]:
             if not seen.passed:
                 site.shell(script)
-            if (changed := _with_changes(site, tree, mend.fixer, told)) != tree:
+            unclaimed |= site.changes()
+            its = [
+                path for path, new in unclaimed.items() if new is not None and mend.fixer.mends(path, told)
+            ]
+            if (
+                changed := site.workspace.tree_with(tree, {path: unclaimed.pop(path) for path in its})
+            ) != tree:
                 tree = changed
                 tools.append(mend.fixer.name)
         if seen.passed or tree == before:
             break
     return Mended(tree, tuple(dict.fromkeys(tools)), seen)
-
-
-def _with_changes(site: Site, tree: str, fixer: Fixer, told: str) -> str:
-    def is_its_work(path: str) -> bool:
-        has_failed = not fixer.mends_warnings or posixpath.basename(path) in told
-        return has_failed and re.search(f"(?:{fixer.files})$", path) is not None
-
-    changes = site.changes().items()
-    return site.workspace.tree_with(
-        tree, {p: new for p, new in changes if new is not None and is_its_work(p)}
-    )
 
 
 _Scripts = Iterator[tuple[tuple[Mend, str], str]]
@@ -98,8 +92,8 @@ _Scripts = Iterator[tuple[tuple[Mend, str], str]]
 def _recorded(site: Site) -> _Scripts:
     calls = site.output_of(f"cat /dev/null $(cat {_SPY}/calls); rm {_SPY}/calls").decode(errors="replace")
     seen = set()
-    for call in calls.split("\0//end\0"):
-        env, directory, *words = [*call.split("\0"), ""] if "\0" not in call else call.split("\0")
+    for env, directory, arguments in re.findall("([^\0]*)\0([^\0]*)\0(.*?)\0//end\0", calls, re.DOTALL):
+        words = arguments.split("\0")
         # A launcher and the tool that it starts are both recorded.
         if (mend := mend_for(words)) and (key := (mend.fixer, mend.arguments, directory)) not in seen:
             seen.add(key)

@@ -51,11 +51,18 @@ class Workspace:
 
     def tree_with(self, tree: str, files: Mapping[str, bytes | None]) -> str:
         """None deletes a file. Others keep their modes."""
+        if not files:
+            return tree
+        with TemporaryDirectory(dir=self.git.folder) as folder:
+            paths = [Path(folder, str(number)) for number in range(len(files))]
+            for path, content in zip(paths, files.values(), strict=True):
+                path.write_bytes(content or b"")
+            listing = b"\n".join(map(os.fsencode, paths))
+            blobs = self.git.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing).split()
         modes, entries = self.modes_in(tree), []
-        for path, content in files.items():
-            blob = self.git.text("hash-object", "-w", "--no-filters", "--stdin", stdin=content or b"")
-            mode = "0" if content is None else EXECUTABLE if modes.get(path) == EXECUTABLE else FILE
-            entries.append(f"{mode} {blob}\t{path}")
+        for (name, content), blob in zip(files.items(), blobs, strict=True):
+            mode = "0" if content is None else EXECUTABLE if modes.get(name) == EXECUTABLE else FILE
+            entries.append(f"{mode} {blob}\t{name}")
         return self.tree_with_entries(tree, entries)
 
     def tree_with_entries(self, tree: str, entries: list[str]) -> str:
