@@ -1,6 +1,7 @@
 """Assertions that were deleted or loosened, rather than moved, restyled or given a new expected value."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
@@ -14,9 +15,11 @@ from regreen.weakening.strength import Assertion, is_assertion, telling
 _ALIKE = 0.5
 _COVERED = 0.8
 _CHECKS_BY_NAME = re.compile(
-    r"(?i)(\b|_)(check|verify|validate|ensure|expect(?!\()|compare|must|require(?!\()|should"
-    r"|wait(?!ForTimeout|\()|poll"
-    r"|eventually|until|find(All)?By)\w*!?\("
+    r"(?i)\b((?:[a-z]*_)?(?:assert|check|verify|validate|ensure|expect|compare|must|should|poll|eventually|until"
+    r"|require(?!\()|wait(?!ForTimeout|\()|find(?:All)?By)\w*)!?\("
+)
+_LIBRARY_ASSERTION = re.compile(
+    r"\bexpect\(|assert(?:True|False|That|Raises\w*|Throws|Null|IsNone|Warns\w*|_not_called)?!?[( ]"
 )
 _DEFINES = re.compile(
     r"\b(?:def|fn|func|function|void|fun|macro_rules!) (?:\(.*?\) )?(\w+)|(?:const|let) (\w+) ="
@@ -57,7 +60,12 @@ def _pair(before: list[Assertion], after: list[Assertion], fates: Fates) -> dict
     for old in before:
         test = old.statement.test and fates.successors.get(old.statement.test)
         here = nearby[old.statement.hunk, test]
-        here = sorted(here, key=lambda new: abs(new.statement.line - old.statement.line))
+        at = bisect(here, old.statement.line, key=lambda new: new.statement.line)
+        here = (
+            here[max(0, at - MOST_CANDIDATES // 2) :][:MOST_CANDIDATES]
+            if len(here) > MOST_CANDIDATES
+            else here
+        )
         rarest = sorted(filter(None, (nearby.get(word) for word in sorted(old.words))), key=len)[:2]
         for new in dict.fromkeys(each for group in (here, *rarest) for each in group[:MOST_CANDIDATES]):
             score = likeness(old.words, new.words)
@@ -65,7 +73,7 @@ def _pair(before: list[Assertion], after: list[Assertion], fates: Fates) -> dict
             same_place = same_test and old.statement.hunk == new.statement.hunk
             # Tests resemble each other, so one that stays needs a closer match in another.
             if same_place or score >= (_ALIKE if same_test or not test else _COVERED):
-                rank = -score - 0.3 * same_place - 0.1 * same_test
+                rank = -score - 0.3 * same_place - 0.1 * same_test - 0.05 * (old.strength == new.strength)
                 scored.append((rank, abs(new.statement.line - old.statement.line), len(scored), old, new))
     pairs: dict[Assertion, Assertion] = {}
     taken = set()
@@ -114,13 +122,14 @@ class _StandIns:
         }
         openers = {parent for each in asserting for parent in each.parents() if parent.test_name is None}
         helpers = {name[1] or name[2] for each in openers if (name := _DEFINES.search(each.code))}
+        was_called = {name for each in changes.removed for name in re.findall(r"(\w+)!?\(", each.code)}
         self._delegating = {
             (each.hunk, each.test)
             for each in filter(changes.tests_with, changes.added)
             if not re.match(r"(async )?(def|fn|func|function)\b", each.code)
             and (
                 helpers.intersection(re.findall(r"(\w+)!?\(", each.code))
-                or (_CHECKS_BY_NAME.search(each.code) and not is_assertion(each))
+                or _calls_a_new_check(each, was_called)
             )
         }
 
@@ -163,6 +172,15 @@ class _StandIns:
         if not (branch and branch.is_branch and branch.changed and branch not in self._changes.moves):
             return False
         return any(likeness(telling(each.words), old.words) >= 0.3 for each in beside)
+
+
+def _calls_a_new_check(statement: Statement, was_called: set[str]) -> bool:
+    """By its name alone, a helper or a wait that lies outside the patch."""
+    if _LIBRARY_ASSERTION.search(statement.code) or (
+        is_assertion(statement) and Assertion(statement).strength
+    ):
+        return bool(re.search(r"(?i)\b(waitFor|eventually|await\(\))", statement.code))
+    return any(name not in was_called for name in _CHECKS_BY_NAME.findall(statement.code))
 
 
 def _disarmed(changes: Changes) -> Iterator[Weakening]:

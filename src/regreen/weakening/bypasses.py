@@ -36,7 +36,9 @@ def bypassed_checks(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     for new in changes.new:
         if not new.changed or not changes.tests_with(new) or new.test in fates.brand_new:
             continue
-        earlier = was[new.hunk]
+        origin, earlier = changes.origins.get(new), was[new.hunk]
+        if origin and origin.parent and new.parent and changes.moves.get(origin.parent) is new.parent:
+            continue
         if new.code.startswith(("try", "with", "let")) and _swallows(new) and _guards_checks(changes, new):
             if not any(map(_swallows, earlier)):
                 yield new.weakens(Kind.IGNORED_FAILURE, "a failed assertion is caught")

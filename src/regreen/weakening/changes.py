@@ -9,7 +9,7 @@ from itertools import count
 
 from regreen.weakening.diffs import FileDiff
 from regreen.weakening.paths import Language, is_test_code, language_of
-from regreen.weakening.statements import Statement, read_side
+from regreen.weakening.statements import Statement, abridged, read_side, words_in
 
 TESTED = (Language.PYTHON, Language.JAVASCRIPT, Language.GO, Language.RUST, Language.JAVA)
 
@@ -58,6 +58,13 @@ class Changes:
     @cached_property
     def added(self) -> list[Statement]:
         return [each for each in self.new if each.code and each not in self.origins]
+
+    @cached_property
+    def commented_out(self) -> list[Statement]:
+        comments = {
+            (each.hunk, words_in(each.comment)) for each in self.new if each.changed and not each.code
+        }
+        return [each for each in self.removed if each.words and (each.hunk, each.words) in comments]
 
     @cached_property
     def new_files(self) -> set[str]:
@@ -110,6 +117,7 @@ def match_up(
     old, new = list(old), list(new)
     scopes: tuple[Callable[[Statement], Hashable], ...] = (
         lambda each: (each.hunk, each.changed, each.test and each.test.test_name),
+        lambda each: (each.path, each.test.test_name) if each.test else each,
         lambda each: (each.hunk, each.changed),
         lambda each: each.hunk,
         lambda each: (each.test and each.test.test_name) or each.path,
@@ -148,7 +156,7 @@ def _name_tests(statements: list[Statement], *, annotated: bool) -> None:
     heading = statements[0].parent if statements else None
     for each in [heading, *statements] if heading else statements:
         if pattern := _OPENS_TEST.get(each.language):
-            if each.code and (opening := re.match(pattern, each.text)):
+            if each.code and (opening := re.match(pattern, abridged(each.text))):
                 each.test_name = next(filter(None, opening.groups()), "")
         elif _MARKS_TEST.match(each.code) or (each.is_annotation and " @Test" in each.code):
             named = next(filter(None, (_DECLARES.search(one.text) for one in (each, each.subject))), None)

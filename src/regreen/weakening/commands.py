@@ -56,7 +56,7 @@ _CHECKS_LESS = re.compile(
     r"|exclude[\w-]*|skip|disable(?:-error-code)?|testPathIgnorePatterns|grep-invert|omit|per-file-ignores"
     r"|allow)|-skip|-A)[= ](?:\"[^\"]*\"|'[^']*'|[^\s\"']+)|(?<!\S)-[km] ?\\?[\"'][^\"']*\bnot [^\"']*[\"']?"
     r"|-Dtest=\W?![^ ]*|-D(?:skip\w*Tests?|skipITs|[\w.]+\.skip)(?!=false)\b|\bSKIP[=:] ?\S+"
-    r"|(?<!\S)-x [\w:]*(?i:test|check|lint)\w*|(?<!\S)-(?:short|W ?ignore\S*|Wno-error\S*)\b"
+    r"|(?<!\S)-x [\w:]*(?i:test|check|lint)\w*|(?<!\S)-(?:short|W ?ignore\S*|Wno-\S+)\b"
     r"|--(?:ignore-missing-imports|no-strict\S*|skipLibCheck|no-cov\b|disable-warnings"
     r"|allow-untyped\S+|invert)"
     r"|--(?:update-?[sS]napshots?|snapshot-update|audit-level[= ](?:high|critical))"
@@ -91,6 +91,7 @@ def weakened_commands(changes: Changes) -> Iterator[Weakening]:
     known = {word for each in removed for word in _arguments(each.text)}
     tolerant = [each for each in removed if _IGNORES_FAILURE.search(each.text)]
     test_runs = sum("tests" in checks_run_by(each) for each in added)
+    lose_a_check = {each.path for each in removed if checks_run_by(each)}
     kept = frozenset().union(*(each.words for each in added))
     by_hunk = grouped(removed, "hunk")
     for new in added:
@@ -101,10 +102,18 @@ def weakened_commands(changes: Changes) -> Iterator[Weakening]:
                 yield new.weakens(Kind.IGNORED_FAILURE, "a failure no longer counts")
         elif _gains_a_dash(new, earlier) or _ends_well_regardless(new):
             yield new.weakens(Kind.IGNORED_FAILURE, "a failure no longer counts")
-        elif flag := _narrowing_flag(new, earlier, known, is_only_run=test_runs == 1):
+        elif (new.path in lose_a_check or not _is_new_step(new, changes)) and (
+            flag := _narrowing_flag(new, earlier, known, is_only_run=test_runs == 1)
+        ):
             kind = Kind.SKIP if "tests" in checks_run_by(new) else Kind.WIDENED_IGNORE
             yield new.weakens(kind, "the command checks less", flag)
     yield from _dropped_flags(by_hunk.values(), added, kept)
+
+
+def _is_new_step(statement: Statement, changes: Changes) -> bool:
+    """One more check takes nothing away, whatever it leaves out."""
+    steps = (each for each in statement.parents() if re.match(r"- (id|name|uses|run):", each.text))
+    return bool(checks_run_by(statement)) or any(each not in changes.origins for each in steps)
 
 
 def _is_edit(old: Statement, new: Statement) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from regreen.weakening.changes import MOST_CANDIDATES, TESTED, Changes, grouped, match_up
 from regreen.weakening.kinds import Kind, Weakening
@@ -12,7 +12,8 @@ from regreen.weakening.paths import Language, is_run_as_tests, is_test_code, lan
 from regreen.weakening.statements import Statement, likeness, words_in
 from regreen.weakening.strength import is_assertion, telling
 
-_REWRITTEN = 0.45
+_RENAMED = 0.45
+_REWRITTEN = 0.3
 _ABSORBED = 0.75
 _TABLE = re.compile(r"@.*(parametrize|parameterized|Source)\b|(it|test|describe)\.each\b")
 _CASE = re.compile(
@@ -29,7 +30,13 @@ class Fates:
             [each for each in side if each.test_name is not None and changes.tests_with(each)]
             for side in (changes.old, changes.new)
         )
-        self.successors = match_up(old, new, lambda test: telling(words_in(test.test_name or "")))
+        self.successors = match_up(old, new, lambda test: test.test_name)
+        kept = set(self.successors.values())
+        self.successors |= match_up(
+            (test for test in old if test not in self.successors),
+            (test for test in new if test not in kept),
+            lambda test: words_in(test.test_name or "") - {"test"},
+        )
         kept = set(self.successors.values())
         self.brand_new = dict.fromkeys(test for test in new if test not in kept)
         gone = [test for test in old if test not in self.successors]
@@ -38,6 +45,10 @@ class Fates:
 
     def _find_renamed(self, gone: list[Statement]) -> None:
         for test in gone:
+            below = self._changes.moves.get(test.next) if test.next and not test.next.changed else None
+            if below and below.indent > test.indent and below.previous in self.brand_new:
+                self._succeed(test, below.previous)
+                continue
             for each in test.body():
                 moved = self._changes.moves.get(each)
                 if moved and moved.test in self.brand_new and (not each.changed or is_assertion(each)):
@@ -48,10 +59,13 @@ class Fates:
         scored = [
             (likeness(words[old], words[new]) + 0.15 * (old.hunk == new.hunk), old, new)
             for old in gone
-            for new in (in_file[old.path] or list(self.brand_new))[:MOST_CANDIDATES]
+            for new in (*in_file[old.path][:MOST_CANDIDATES], *islice(self.brand_new, MOST_CANDIDATES))
         ]
         for score, old, new in sorted(scored, key=lambda each: -each[0]):
-            if score >= _REWRITTEN and old not in self.successors and new in self.brand_new:
+            if score < _REWRITTEN or old in self.successors or new not in self.brand_new:
+                continue
+            takes_its_place = old.hunk == new.hunk and _count_assertions(new) >= _count_assertions(old) > 1
+            if score >= _RENAMED or takes_its_place:
                 self._succeed(old, new)
 
     def _succeed(self, old: Statement, new: Statement) -> None:
@@ -60,7 +74,9 @@ class Fates:
 
     def _lives_on(self, test: Statement) -> bool:
         """As a part of another test, a row in a table, or a helper that tests call."""
-        body = list(test.body())
+        body, twin = list(test.body()), self._changes.moves.get(test)
+        if twin and not twin.previous and twin.hunk != test.hunk:  # its annotation lies above the hunk
+            return True
         homes = [self._changes.moves[each] for each in body if each in self._changes.moves]
         if not test.changed or any(not each.changed for each in body):
             opener = next((parent for home in homes[:1] for parent in home.parents()), None)
@@ -88,6 +104,10 @@ def _words(test: Statement) -> frozenset[str]:
     return telling(test.words.union(*(each.words for each in test.body())))
 
 
+def _count_assertions(test: Statement) -> int:
+    return sum(map(is_assertion, test.body()))
+
+
 def deleted_tests(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     for test in fates.deleted:
         if not any(parent in fates.deleted for parent in test.parents()):
@@ -96,6 +116,10 @@ def deleted_tests(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     yield from _uncollected_files(changes)
     yield from _uncollected_groups(changes)
     yield from _dropped_cases(changes, fates)
+    for old in changes.commented_out:
+        is_a_case = re.match(r"[\[({].*,$|(self\.|this\.|await )?(run_?|do_?)?_?[tT]est\w*!?\(", old.code)
+        if is_a_case and changes.tests_with(old) and old.test not in fates.deleted:
+            yield old.weakens(Kind.DELETED_TEST, "a test case is commented out")
 
 
 def _uncollected_files(changes: Changes) -> Iterator[Weakening]:

@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from regreen.weakening.paths import Language
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _SINGLE = r"'(?:[^'\\\n]|\\.)*+'"
+_SHORT = f"{_STRING}|{_SINGLE}"
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n]{1,8}?)'"
 _TRIPLE = r'"""(?:[^\\]|\\.)*?(?:"""|\Z)'
 _SLASHES = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -33,7 +35,12 @@ _LONG_QUOTE = {
     Language.JAVASCRIPT: "`",
     Language.GO: "`",
 }
-_BEFORE_AN_OPENING = re.compile(r"(?:[=(\[{,:+?\\]|=>|\breturn|\bin)\s*[a-zA-Z.]{0,12}$")
+_BEFORE_AN_OPENING = re.compile(r"(?:[=(\[{,:+?\\]|=>|\breturn|\bin)\s*(?:[rfbu]{1,2}|html|sql|gql|dedent)?$")
+
+_LOOKS_LIKE_CODE = re.compile(
+    r"\s*(?:[)@]|(?:assert|def|class|with|for|if|import|from|return|pass)\b|[\w.]+(?:\(| = ))"
+)
+_MOST_QUOTES = 40
 
 
 @dataclass(slots=True)
@@ -71,12 +78,25 @@ def _left_open(source: str, language: Language) -> str:
     if _SYNTAX[language][0] == _SLASHES and re.match(r"\s*\*(\s|/)", source):
         return "/* "
     quote = _LONG_QUOTE.get(language)
-    if not quote or quote not in source:
+    first = next((line for line in source.split("\n") if quote and quote in line), "")
+    # A pair on one line, or a quote inside a short string, cannot be the end of a long one.
+    if not quote or not first.count(quote) % 2 or (quote == "`" and "`" not in re.sub(_SHORT, "", first)):
         return ""
-    before, _, after = source.partition(quote)
-    start, rest = before.rpartition("\n")[2], after.partition("\n")[0]
-    if quote in rest or re.search(r"//|#|['\"]$", start):
-        return ""
-    followed_by_code = re.match(r"\s*($|[),;}\]]|\.\w+\()", rest)
-    opens = _BEFORE_AN_OPENING.search(re.sub(r"\s+#.*", "", before.rstrip()[-200:]))
-    return quote if followed_by_code and before.strip() and not opens else ""
+    pieces = source.split(quote, _MOST_QUOTES)
+    # Quotes open and close in turn, so each one's role also tells the first one's.
+    votes = sum(
+        _opens(before[-200:], after[:200]) * (-1) ** at for at, (before, after) in enumerate(pairwise(pieces))
+    )
+    return quote if votes < 0 else ""
+
+
+def _opens(before: str, after: str) -> int:
+    """Above 0 for a quote that seems to open a string, below for one that seems to close it."""
+    start, (rest, _, below) = before.rpartition("\n")[2], after.partition("\n")
+    if re.search(r"(^|\s)(//|#|\*) |['\"]$", start):
+        return 0
+    if _BEFORE_AN_OPENING.search(re.sub(r"\s+#.*", "", before.rstrip())):
+        return 2
+    if not re.match(r"\s*($|[),;}\]]|\.\w+\(|% )", rest):
+        return 1
+    return -1 if before.strip() or rest.strip() or _LOOKS_LIKE_CODE.match(below) else 0

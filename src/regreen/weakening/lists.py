@@ -42,7 +42,8 @@ def changed_lists(old: list[Setting], new: list[Setting]) -> Iterator[Weakening]
             yield setting.statement.weakens(Kind.WIDENED_IGNORE, "more is ignored", item)
     moved_to = {setting.statement.path for _, setting in now_selected}
     for item, setting in _unmatched(selected, now_selected, new):
-        if moved_to <= {setting.statement.path}:  # another tool has other names for its rules
+        # Another tool, or a linter's successor, has other names.
+        if moved_to <= {setting.statement.path} and not (just_on and "enable" in setting.under):
             yield setting.statement.weakens(Kind.REMOVED_CHECK, "no longer selected", item)
 
 
@@ -114,6 +115,12 @@ def _items_of(setting: Setting, keys: re.Pattern[str]) -> list[str]:
     # The heading of these tables often lies beyond the hunk.
     if any(map(_names_files, above[:2])):
         return [item for item in items if re.fullmatch(r"[A-Z]+\d+", item)]
+    if (
+        not setting.key
+        and not setting.under
+        and re.search(r"(jest|vitest|playwright)\.config", setting.place)
+    ):
+        return [item for item in items if re.search(r"\w\.(test|spec)\b", item)]
     is_excused = "golangci" in setting.place and "issues" in setting.under and not setting.value.isdigit()
     return items if is_excused or _is_a_lax_module(setting) else []
 

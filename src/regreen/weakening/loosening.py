@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterator
 from regreen.weakening.statements import words_in
 from regreen.weakening.strength import NUMBER, Assertion, Strength
 
+_BELOW = r"(?:<=?|(?:less\w*|below|at_?most|within|offset)\((?:.*, )?) ?"
+_ABOVE = r"(?:(?<![=-])>=?|(?:greater\w*|above|at_?least)\((?:.*, )?) ?"
 _LOOSER_WHEN_HIGHER = re.compile(
     r"(?i)(?:(?:\b|_)(?:[ar]?tol|rel|abs|delta|eps|epsilon|[a-z]*tolerance|max_relative|margin|slack|leeway"
-    r"|max_?(?:diff|err)\w*|threshold) ?:?[=:] ?|(?:<=?|less\w*\(|below\(|at_?most\(|within\(|offset\() ?"
-    r"(?:[\w.]+ [*+] )?|(?:less\w*|InDelta|InEpsilon|\.closeTo|approximately|approx)\(.*, "
-    r"|assert(?:Array)?Equals\(.*,.*, )$"
+    rf"|max_?(?:diff|err)\w*|threshold) ?:?[=:] ?|{_BELOW}(?:[\w.]+ ?[*+] ?)?|{_ABOVE}[\w.]+ ?- ?"
+    r"|(?:InDelta|InEpsilon|\.closeTo|approximately|approx|between)\(.*, |assert(?:Array)?Equals\(.*,.*, )$"
 )
 _LOOSER_WHEN_LOWER = re.compile(
-    r"(?i)(?:\b(?:places|decimals?|significant|digits|min_?(?:acc|score)\w*) ?[=:] ?"
-    r"|(?:(?<![=-])>=?|greater\w*\(|above\(|at_?least\() ?|(?:greater\w*|toBeCloseTo)\(.*, "
-    r"|almost_?equal\(.*,.*, )$"
+    rf"(?i)(?:\b(?:places|decimals?|significant|digits|min_?(?:acc|score)\w*) ?[=:] ?|{_ABOVE}(?:[\w.]+ ?\* ?)?"
+    r"|toBeCloseTo\(.*, |between\(|almost_?equal\(.*,.*, )$"
 )
+# What a tool assumes where the argument is left out.
+_USUAL_BY_PLACE = ((r"toBeCloseTo\([^,]*, $", 2), (r"approx\([^,]*, $", 1e-6), (r"AlmostEqual\(.*,.*, $", 7))
 _USUAL = {"rtol": 1e-7, "atol": 1e-8, "rel": 1e-6, "abs": 1e-12, "delta": 1e-7, "places": 7, "decimal": 6}
 _ANY_ERROR = r"(?i:raises\w*|throw\w*)\((?:Base)?(?:Exception|Throwable|Error)\b"
 _NAMES_AN_ERROR = r"match=|RaisesRegex|RaisesMessage|toThrow\w*\([^)]|ErrorContains|EqualError|ErrorIs"
@@ -58,14 +60,21 @@ def _is_looser(before: str, was: float, now: float) -> bool:
 
 
 def _numbers(code: str) -> Iterator[tuple[str, float]]:
+    """Each with the code that leads up to it. `1 < x` is read as `x > 1`."""
     for number in re.finditer(NUMBER, code[:400]):
-        yield re.sub(NUMBER, "0", code[: number.start()]), float(number[0].replace("_", ""))
+        before = re.sub(NUMBER, "0", code[: number.start()])
+        if before.endswith(("assert ", "(")) and (sign := re.match(r" ([<>])", code[number.end() :])):
+            before += "<" if sign[1] == ">" else ">"
+        yield before, float(number[0].replace("_", ""))
 
 
 def _widens_a_number(old: Assertion, new: Assertion) -> bool:
     was = dict(_numbers(old.claim))
-    if any(before in was and _is_looser(before, was[before], now) for before, now in _numbers(new.claim)):
-        return True
+    for before, now in _numbers(new.claim):
+        usual = (value for place, value in _USUAL_BY_PLACE if re.search(place, before))
+        earlier = was.get(before, next(usual, None) if old.strength is Strength.PARTIAL else None)
+        if earlier is not None and _is_looser(before, earlier, now):
+            return True
     # A new style names the tolerance that the old one had by position.
     is_restyled = (
         old.claim.partition("(")[0] != new.claim.partition("(")[0] and old.strength is Strength.PARTIAL
@@ -134,13 +143,13 @@ def _matches_less(old: Assertion, new: Assertion) -> bool:
 
 _LOOSENINGS: tuple[tuple[str, Callable[[Assertion, Assertion], bool]], ...] = (
     ("can no longer fail", lambda old, new: new.is_vacuous),
-    ("can no longer fail", lambda old, new: new.compares_with_itself and not old.compares_with_itself),
+    ("can no longer fail", lambda old, new: new.compares_with_itself and new.words < old.words),
     ("a wider bound or tolerance", _widens_a_number),
     ("a less exact comparison", _is_weaker),
     ("a less exact comparison", _drops_strictness),
     ("checks only the size", _checks_only_the_size),
     ("accepts anything in one place", lambda old, new: _gains(r"expect\.any|\bANY\b|\.Anything\b", old, new)),
-    ("accepts another outcome", lambda old, new: _gains(r" or |\|\||\banyOf\(|isIn\(", old, new)),
+    ("accepts another outcome", lambda old, new: _gains(r" or |\|\||\banyOf\(|isIn\(|nullcontext", old, new)),
     ("accepts another outcome", _accepts_more_values),
     ("drops a condition", lambda old, new: _gains(r" and |&&", new, old) and new.words < old.words),
     ("accepts other errors", _accepts_any_error),

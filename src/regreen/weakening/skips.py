@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from regreen.weakening.changes import MOST_CANDIDATES, Changes, grouped
 from regreen.weakening.deletions import Fates
@@ -26,7 +27,7 @@ _LIST_OF_EXCUSES = re.compile(
     r"|excluded?|ignored?"
     r"|broken|failing)_?(tests|cases|specs)|(nitpick|linkcheck)_ignore"
     r"|suppress_warnings)\w*(: [^=]+)? (:|\+)?= "
-    r"(\w+\(|new \w+\(|(map)?\[\w*\]\w+)?[\[{(]"
+    r"(\w+\(|new \w+\(|(map)?\[\w*\]\w+)?([\[{]|\(\"\",|(?<=\w\())"
 )
 _STRING = re.compile(r"\"([^\"]*)\"|'([^']*)'")
 
@@ -64,13 +65,13 @@ def _added_marks(changes: Changes, fates: Fates) -> Iterator[Weakening]:
         return {each: mark for each, mark in found.items() if mark}
 
     was = marked(changes.old)
-    unused = dict(was)
-    for new, mark in marked(changes.new).items():
+    unused, by_key, by_hunk = dict(was), grouped(was, "key"), grouped(was, "hunk")
+    for new, mark in sorted(marked(changes.new).items(), key=lambda each: each[0].test in fates.brand_new):
         # A mark that is only given a name counts where it is used.
         is_definition = bool(_NAMES_A_MARK.match(new.code))
-        earlier = [
-            old for old in (unused if new.test else was) if was[old].kind is mark.kind or was[old] is SKIPS
-        ]
+        near = chain(by_key[new.key], by_hunk[new.hunk], was)
+        free = (old for old in islice(near, 3 * MOST_CANDIDATES) if old in unused or not new.test)
+        earlier = [old for old in free if was[old].kind is mark.kind or was[old] is SKIPS]
         if old := _predecessor(fates, new, earlier):
             if new.test:
                 del unused[old]
@@ -93,8 +94,7 @@ def _predecessor(fates: Fates, new: Statement, earlier: list[Statement]) -> Stat
             return new.test is not None or old.test is None or _is_conditional(new)
         return old.hunk == new.hunk and not old.test
 
-    nearest = sorted(earlier, key=lambda old: (old.key != new.key, old.hunk != new.hunk))[:MOST_CANDIDATES]
-    return max(filter(fits, nearest), key=lambda old: likeness(old.words, new.words), default=None)
+    return max(filter(fits, earlier), key=lambda old: likeness(old.words, new.words), default=None)
 
 
 def _is_conditional(statement: Statement) -> bool:

@@ -132,7 +132,7 @@ def read_side(hunk: Hunk, sign: str, path: str, language: Language, number: int)
             line=first + (span.start if marked is None else marked),
             indent=indent + (language is Language.CONFIG and lead.lstrip().startswith("- ")),
             text=_joined([lexed[at].text for at in span]),
-            code=_joined([lexed[at].code for at in span]),
+            code=abridged(_joined([lexed[at].code for at in span])),
             comment=" ".join(lexed[at].comment for at in span).strip(),
             changed=marked is not None,
             hunk=number,
@@ -142,6 +142,11 @@ def read_side(hunk: Hunk, sign: str, path: str, language: Language, number: int)
     heading = lex([hunk.heading[:MAX_LINE]], language, from_the_top=True)[0]
     _link(statements, Statement(path, language, first, 0, heading.text.strip(), heading.code.strip()))
     return statements
+
+
+def abridged(text: str) -> str:
+    """Patterns that backtrack must not meet a huge literal. What matters in one is at its ends."""
+    return text if len(text) <= 2 * MAX_LINE else f"{text[:MAX_LINE]} {text[-MAX_LINE:]}"
 
 
 def _joined(parts: list[str]) -> str:

@@ -7,7 +7,8 @@ from regreen.weakening.changes import MOST_CANDIDATES, Changes, grouped
 from regreen.weakening.commands import checks_run_by, commands_in
 from regreen.weakening.kinds import Kind, Weakening
 from regreen.weakening.paths import Language
-from regreen.weakening.statements import Statement
+from regreen.weakening.settings import split_setting
+from regreen.weakening.statements import Statement, likeness
 
 _OFF = re.compile(
     r"(- )?(if: (\$\{\{ ?)?['\"]?(false\b|.*&& false\b)|when: (never|manual)$|condition: false)"
@@ -22,6 +23,13 @@ _NO_CHECK = re.compile(r"(?i)upload|cache|comment|download|notify|deploy|release
 _DELEGATES = re.compile(
     r"uses: (\./|\S+/\.github/workflows/|pre-commit)|\b(make|just|tox|nox|pre-commit run) |\.sh\b|^include:"
 )
+_RUNS_COMMANDS = re.compile(
+    r"(?i)\.github/|\bci\b|travis|circleci|pipeline|appveyor|buildkite|Jenkinsfile|Taskfile|pre-commit|lefthook"
+    r"|package\.json|tox\.ini|\.toml .*(commands|cmd|pytest |mypy |ruff )"
+)
+_DOES_NOTHING = re.compile(
+    r"\b(echo|true|exit|install|sleep|ls)\b|--(version|help|collect-only|list)|: ?[\",]*$"
+)
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml$")
 
 
@@ -29,6 +37,7 @@ def weakened_steps(changes: Changes) -> Iterator[Weakening]:
     yield from _switches(changes)
     yield from _conditions(changes)
     yield from _removed_checks(changes)
+    yield from _narrower_matrix(changes)
     for file in changes.files:
         if _WORKFLOW.search(file.old_path or "") and not _WORKFLOW.search(file.path) and not file.copied:
             yield Weakening(file.path, 1, Kind.REMOVED_CHECK, "renamed so that the workflow no longer runs")
@@ -86,11 +95,39 @@ def _conditions(changes: Changes) -> Iterator[Weakening]:
 
 
 def _removed_checks(changes: Changes) -> Iterator[Weakening]:
-    added = commands_in(changes.added)
+    removed, added = commands_in(changes.removed), commands_in(changes.added)
     still_run = {family for each in added for family in checks_run_by(each)}
     if any(re.search(r"\b(ruff|biome|golangci)", each.text) for each in added):
         still_run |= {"lint", "format check"}
     delegating = {each.path for each in added if _DELEGATES.search(each.text)}
-    for old in commands_in(changes.removed):
-        if (gone := checks_run_by(old) - still_run) and old.path not in delegating:
+    was, now = grouped(removed, "hunk"), grouped(added, "hunk")
+    for old in removed:
+        runs_commands = old.language is not Language.CONFIG or _RUNS_COMMANDS.search(f"{old.path} {old.text}")
+        gone = checks_run_by(old) - still_run if runs_commands and old.path not in delegating else None
+        if gone and not _is_replaced(old, was[old.hunk][:MOST_CANDIDATES], now[old.hunk][:MOST_CANDIDATES]):
             yield old.weakens(Kind.REMOVED_CHECK, f"no longer runs the {min(gone)}")
+
+
+def _is_replaced(old: Statement, removed: list[Statement], added: list[Statement]) -> bool:
+    """By a command that is not known here, and that is no edit of a neighbour."""
+    key = split_setting(old.text)[0] if old.language is Language.CONFIG else ""
+    return any(
+        new.indent == old.indent
+        and (not key or split_setting(new.text)[0] == key)
+        and not _DOES_NOTHING.search(new.text)
+        and not any(likeness(each.words, new.words) >= 0.5 for each in removed if each is not old)
+        for new in added
+    )
+
+
+def _narrower_matrix(changes: Changes) -> Iterator[Weakening]:
+    """An operating system that goes, or any entry that is only commented out."""
+    kept = frozenset().union(*(each.words for each in changes.added))
+    commented_out = set(changes.commented_out)
+    for old in changes.removed:
+        keys = [split_setting(each.text)[0] for each in (old, *old.parents())]
+        if _WORKFLOW.search(old.path) and {"matrix", "os", "include"} & set(keys) and "exclude" not in keys:
+            systems = old.words & {"windows", "macos"} - kept
+            beside = (each for each in (old.previous, old.next) if each and not each.changed)
+            if old in commented_out or (systems and not any(systems <= each.words for each in beside)):
+                yield old.weakens(Kind.REMOVED_CHECK, "the matrix loses an entry")

@@ -15,18 +15,18 @@ class Strength(IntEnum):
     EXACT = 3
 
 
+_MATCHERS = (
+    r"(?i:(?:not|strict|deep|loose|doesNot)*(?:equals?|same|ok|is|match|has|throws?(?:Async)?|rejects?|resolves"
+    r"|true|truthy|false|falsy|like|regex|snapshot|nil|len|contains|noerror))"
+)
 _ASSERTS = re.compile(
-    r"(?<![\w])_?assert\w*(?:[(!.<]| (?!=))|\b(?:expect|expectTypeOf|verify|Expect|Eventually"
-    r"|Consistently)[(<]"
-    r"|\bexpect\.(?:soft|poll|element)\(|\b(?:require|Assert|Assertions)\.(?!resolve|cache"
-    r"|main)\w+[(.]|\.should\b"
-    r"|\b(?:raises|warns|deprecated_call|raises_regex|fnmatch_lines|assert_\w+|expectThrows)\(|\.Require\(\)"
-    r"|^(?:await |return )?(?:t|tap|test|s|suite|c|is)\.(?i:(?:not|strict|deep|loose)*(?:equals?"
-    r"|same|ok|is|match"
-    r"|has|throws\w*|rejects|resolves|true|truthy|false|falsy|like|regex|type|snapshot|nil|len|contains|check"
-    r"|noerror)|not|error|assert)\(|^(?:self\.|pytest\.|t\.)?fail\(|^raise AssertionError"
-    r"|^\.expect\(|\)\.expect\(\d"
-    r"|\.andExpect\(|^prop_assert"
+    r"(?<!\w)_?assert\w*(?:[(!.<]| (?!=))|\b(?:expect|expectTypeOf|verify|Expect|Eventually|Consistently)[(<]"
+    r"|\bexpect\.(?:soft|poll|element)\(|\b(?:require|Assert|Assertions)\.(?!resolve|cache|main)\w+[(.]"
+    r"|\b(?:raises|warns|deprecated_call|raises_regex|fnmatch_lines|expectThrows)\(|\.Require\(\)|\.should\b"
+    rf"|^(?:await |return )?(?:(?:t|tt|tap|test|s|suite|c|is)\.(?:not|error|type|Check)|(?:(?:t|tt|tap|test|s"
+    rf"|suite|c|is)\.)?{_MATCHERS})\(|^(?:self\.|pytest\.|t\.)?fail\(|^raise AssertionError|^\.expect\("
+    r"|\)\.expect\(\d|\.andExpect\(|^prop_assert"
+    r"|^(?:await )?(?:self\.|this\.)?_?(?:check|verify|expect)(?:[A-Z_]\w*)?!?[(<](?!.*\{$)"
 )
 _NO_MATCHER = re.compile(r"(await )?(expect|assertThat)\((?!.*(\)\.|, ))[^{]*\);|expect\(.*\)\.to[A-Z]\w+;?")
 _GO_FAILS = re.compile(r"\w+(\.T\(\))?\.(Errorf?|Fatalf?|Fail|FailNow)\(")
@@ -57,7 +57,7 @@ _STRENGTHS = (
     (
         Strength.EXACT,
         r"==| is (?!not)|(?i:equal|assert_?same|assertIs\(|assert_eq|ContainsExactly|ElementsMatch|snapshot)"
-        r"|\.(?:toBe|eql?|is|same|strictSame|toHaveLength|toHaveText)\(|(?:Called\w*"
+        r"|(?:\.|^)(?:toBe|eql?|is|same|strictSame|toHaveLength|toHaveText)\(|(?:Called\w*"
         r"|called\w*_)(?:With|with|Times)\("
         r"|toThrow\w*\(|cmp\.Diff|\bErrorIs\(|\bLen\(",
     ),
@@ -72,10 +72,9 @@ NUMBER = r"(?<![\w.])-?\d[\d_]*(?:\.\d*)?(?:e[-+]?\d+)?|(?<![\w.)\]])\.\d+"
 _LITERAL = rf"(?:[Tt]rue|{NUMBER}|\"\")"
 _VACUOUS = re.compile(
     rf"(?:assert |assert!?\(|(?:\w+\.)?(?:assertTrue|ok|True)\((?:t, )?)(?!0){_LITERAL}(?:\)|,|;|$)"
-    r"|.*(?: or|\|\|) (?:[Tt]rue|1)\b(?! [=<>!])|.*(?:len\(.*\)|\.length|\.size\(\)|\.len\(\)) >= 0(?![.\d])"
-    r"|.*length\)\.toBeGreaterThanOrEqual\(0\)|expect\((?:true|1)\)\.toBe(?:Truthy)?\b"
-    r"|if (?:false\b|.*&& false\b)"
-    r"|assert \([^()]*, \"\"\)$"
+    r"|.*(?: or|\|\|) (?:[Tt]rue|1)\b(?! [=<>!])|if (?:false\b|.*&& false\b)"
+    r"|.*(?:len\(.*\)|\.length|\.size\(\)|\.len\(\)) >= 0(?![.\d])|.*length\)\.toBeGreaterThanOrEqual\(0\)"
+    r"|expect\((?:true|1)\)\.toBe(?:Truthy)?\b|assert \([^()]*, \"\"\)$"
 )
 _SELF_COMPARISON = re.compile(
     r"assert (.+) == \1(?:,|$)|(?:\w+\.)?(?:assert_eq!|\w*[eE]quals?)\((?:t, )?(.+), \2\);?$"

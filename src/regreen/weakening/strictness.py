@@ -10,6 +10,7 @@ from regreen.weakening.paths import Language
 from regreen.weakening.settings import Setting, plain_key
 
 _NUMBERED = re.compile(r"\b([A-Za-z][\w-]*+)[\"']?(?: ?[:?]?[=:] ?| |>|\()[\"']?(-?\d+(?:\.\d+)?)(?![\w.])")
+_COMPARES_COVERAGE = re.compile(r"(?i)\$.{0,20}cov.{0,30} (?:-lt|-ge|<|>=) \"?(\d+(?:\.\d+)?)")
 _FLOORS = re.compile(
     r"(cov)?failunder\w*|(min|required)\w*(cov|coverage|score|ratio)|cov(erage)?(threshold|min"
     r"|target|limit)\w*"
@@ -74,6 +75,8 @@ def _numbers(side: list[Setting]) -> dict[str, list[tuple[float, Setting]]]:
     for each in side:
         for key, number in _NUMBERED.findall(each.statement.text):
             found[plain_key(key).replace("covfail", "fail")].append((float(number), each))
+        if compared := _COMPARES_COVERAGE.search(each.statement.text):
+            found["mincoverage"].append((float(compared[1]), each))
     return found
 
 

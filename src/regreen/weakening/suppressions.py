@@ -1,8 +1,10 @@
 """Comments and annotations that silence a linter, a type checker, a formatter or coverage."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from regreen.weakening.changes import MOST_CANDIDATES, Changes
 from regreen.weakening.deletions import Fates
@@ -69,6 +71,11 @@ class _Suppression:
     rules: frozenset[str]
     """Empty where it names none, and so silences all."""
 
+    @property
+    def places(self) -> tuple[Hashable, ...]:
+        """Where to look for its twin on the other side, the likeliest first."""
+        return self.statement.subject.key, self.statement.hunk, (self.silences, self.rules), None
+
     def covers(self, new: "_Suppression") -> bool:
         """Whether the new one is this one, moved, reworded or narrowed."""
         if new.silences != self.silences and (self.silences, new.silences) != (_FILE_LINT, _LINTER):
@@ -82,25 +89,21 @@ class _Suppression:
 
 
 def added_suppressions(changes: Changes, fates: Fates) -> Iterator[Weakening]:
-    was = [found for each in changes.old if each.changed for found in _suppressions(each)]
-    for statement in changes.new:
-        # A new test may pass a wrong type on purpose, and silences nothing that was checked.
-        if not statement.changed or statement.test in fates.brand_new:
-            continue
-        for new in _suppressions(statement):
-            nearest = sorted(
-                was,
-                key=lambda old: (
-                    old.statement.subject.key != statement.subject.key,
-                    old.statement.hunk != statement.hunk,
-                ),
-            )
-            old = next((old for old in nearest[:MOST_CANDIDATES] if old.covers(new)), None)
-            if old is None:
-                quote = statement.comment if statement.comment and not statement.is_annotation else None
-                yield statement.weakens(Kind.SUPPRESSION, f"silences {new.silences}", quote)
-            elif new.silences == old.silences and old.rules <= new.rules:
-                was.remove(old)
+    was: dict[Hashable, dict[_Suppression, None]] = defaultdict(dict)
+    for each in (found for each in changes.old if each.changed for found in _suppressions(each)):
+        for place in each.places:
+            was[place][each] = None
+    # A new test may pass a wrong type on purpose, and silences nothing that was checked.
+    changed = (each for each in changes.new if each.changed and each.test not in fates.brand_new)
+    for new in (found for each in changed for found in _suppressions(each)):
+        nearest = (old for place in new.places for old in islice(was[place], MOST_CANDIDATES))
+        old = next((old for old in nearest if old.covers(new)), None)
+        if old is None:
+            quote = None if new.statement.is_annotation else new.statement.comment
+            yield new.statement.weakens(Kind.SUPPRESSION, f"silences {new.silences}", quote)
+        elif new.silences == old.silences and old.rules <= new.rules:
+            for place in old.places:
+                del was[place][old]
     kept = frozenset().union(
         *(each.words for each in changes.added if re.search(r"deny|forbid|-D ?w", each.text))
     )
