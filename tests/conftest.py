@@ -24,4 +24,6 @@ def _isolated(monkeypatch, tmp_path_factory):
     ours = [name for name in os.environ if name.startswith("REGREEN_")]
     for name in (*_SERVICE_VARIABLES, *ours, "NO_COLOR", "FORCE_COLOR", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)
+    # Or a machine without bubblewrap would fall through to an image registry.
+    monkeypatch.setenv("REGREEN_SANDBOX", "bubblewrap")
     monkeypatch.setenv("REGREEN_HOME", str(tmp_path_factory.mktemp("home")))

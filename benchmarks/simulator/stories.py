@@ -1,4 +1,4 @@
-"""One problem of each kind, from its first sign through its cure to its return, with the truth at each stage."""
+"""One problem of each kind, from its first sign through its cure to its return, with the truth."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -129,7 +129,8 @@ class Window:
             """
             SELECT job_id, min(test) AS name, argMin(file, attempt) AS path, argMin(message, attempt) AS text
             FROM stored_tests
-            WHERE $ours AND started_at >= $since AND outcome IN ('failed', 'error') AND (test_id, write_id) IN (
+            WHERE $ours AND started_at >= $since AND outcome IN ('failed', 'error')
+            AND (test_id, write_id) IN (
                 SELECT test_id, write_id FROM stored_tests PREWHERE attempt > 1
                 WHERE $ours AND started_at >= $since AND outcome = 'passed'
             )
@@ -177,7 +178,10 @@ class Window:
         return found
 
     def log(self, job: Job) -> list[str]:
-        sql = "SELECT leftUTF8(line, 400) AS text FROM stored_lines WHERE $ours AND $these ORDER BY line_no LIMIT $most"
+        sql = """
+            SELECT leftUTF8(line, 400) AS text FROM stored_lines
+            WHERE $ours AND $these ORDER BY line_no LIMIT $most
+        """
         return [row["text"] for row in self._rows(sql, these=_these([job]), most=100 * _LINES_A_JOB)]
 
     def running_beside(self, jobs: Sequence[Job], others: Sequence[Job]) -> list[tuple[str, int, int]]:
@@ -186,7 +190,8 @@ class Window:
             """
             SELECT concat(workflow, ' / ', job) AS name, uniqExactIf(span, span.3) AS ours,
                 uniqExactIf(span, NOT span.3) AS theirs
-            FROM stored_jobs ARRAY JOIN arrayFilter(s -> started_at < s.2 AND completed_at > s.1, $spans) AS span
+            FROM stored_jobs
+            ARRAY JOIN arrayFilter(s -> started_at < s.2 AND completed_at > s.1, $spans) AS span
             WHERE repository_id = $id AND NOT (workflow = $workflow AND job IN $names)
             GROUP BY name HAVING ours > 0 ORDER BY ours DESC, theirs, name
             """,

@@ -13,8 +13,8 @@ FALSE_ALARM = 0.0005
 STILL_BELIEVED = 0.02
 """A pattern that was reported is held to less, so that it does not come and go at the threshold."""
 
-_LIVE_FLAKE_HIDES = 0.005
-_UNSURE_FLAKE_HIDES = 0.02
+_LIVE_FLAKE_HIDES = 0.003
+_UNSURE_FLAKE_HIDES = 0.01
 _FEWEST_CLEAN, _MOST_FOR_DOUBT = 20, 300
 _LEAD_IN = (10, 50)
 

@@ -91,8 +91,9 @@ def _open(due: Sequence[Insight], since: datetime, now: datetime) -> Iterator[st
         owners = f" Likely owner: {', '.join(map(code, each.owners))}." if each.owners else ""
         yield f"{rank}. **{prose(each.problem.title)}** ({code(each.id)}){news}"
         chart = f"`{sparkline(trend(each, now))}` " if each.problem.hits else ""
-        yield f"    - {chart}{cost_in_words(each.cost).capitalize().replace(' ci', ' CI')}; {standing(each, now)}."
-        yield f"    - {prose(each.problem.cause)}{owners} Next: {prose(each.problem.next_step.replace('`', ''))}"
+        yield f"    - {chart}{cost_in_words(each.cost)}; {standing(each, now)}"
+        yield f"    - {prose(each.problem.cause)}{owners}"
+        yield f"    - Next: {prose(each.problem.next_step.replace('`', ''))}"
     if not due:
         yield "Nothing."
     if len(due) > _LISTED:
@@ -124,8 +125,10 @@ def _lessons(known: Sequence[Insight]) -> Iterator[str]:
             if each.by_commit + each.by_revert
             else ""
         )
-        yield f"- {each.kind.replace('_', ' ').capitalize()}: ended {times}, typically after {span(each.typical)}{how}."
+        kind = each.kind.replace("_", " ").capitalize()
+        yield f"- {kind}: ended {times}, typically after {span(each.typical)}{how}."
     for bump in learned.bumps[:5]:
         yield f"- {', '.join(map(code, bump.problem.packages))} broke the build ({code(bump.id)})."
     if learned.folders:
-        yield f"- Noisiest folders, in failed jobs: {', '.join(f'{code(name)} ({count})' for name, count in learned.folders)}."
+        folders = ", ".join(f"{code(name)} ({count})" for name, count in learned.folders)
+        yield f"- Noisiest folders, in failed jobs: {folders}."

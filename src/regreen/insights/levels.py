@@ -9,13 +9,13 @@ from statistics import fmean, median
 from regreen.insights.chance import binomial_tail
 
 _BASELINE = (10, 60)
-_CONFIRMING = (6, 10, 20, 40)
+_CONFIRMING = (10, 20, 40)
 """Runs after a change. A large change shows in the fewest, and a small one in a noisy job needs the most."""
 _SMALLEST = log(1.18)
-_SURE = 4.6
+_SURE = 3.5
 """Standard errors. Every run is another look, and all of a month's must make few false alarms together."""
 _LEAST_NOISE = 0.01
-_BY_LUCK = 0.0001
+_BY_LUCK = 0.00001
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +39,13 @@ def levels(durations: Sequence[float]) -> list[Level]:
                 # Later runs place the change better than the few that raised the alarm.
                 starts.append(first + _best_split(values[first : end + 4], split - first, length))
                 break
-    return [
-        Level(start, exp(median(values[start : min(end, start + _BASELINE[1])])))
-        for start, end in pairwise([*starts, len(values)])
-        if values
-    ]
+    found: list[Level] = []
+    for start, end in pairwise([*starts, len(values)] if values else []):
+        level = Level(start, exp(median(values[start : min(end, start + _BASELINE[1])])))
+        # What has since shrunk to little was noise after all.
+        if not found or abs(log(level.seconds / found[-1].seconds)) > _SMALLEST * 0.7:
+            found.append(level)
+    return found
 
 
 def _has_moved(before: Sequence[float], after: Sequence[float]) -> bool:
@@ -59,14 +61,16 @@ def _has_moved(before: Sequence[float], after: Sequence[float]) -> bool:
         len(before) + 2
     )
     # Where runs like the new ones were always common, a few in a row are no change.
-    if len(moved) < 0.7 * len(after) or binomial_tail(len(moved), len(after), usual) > _BY_LUCK:
+    if len(moved) < 0.8 * len(after) or binomial_tail(len(moved), len(after), usual) > _BY_LUCK:
         return False
     # Neighbouring runs share their weather, so each says less than a run of its own would.
     alike = sum(a * b for a, b in pairwise(rests)) / (sum(x * x for x in rests) or 1)
     alike = min(max(alike, 0), 0.8)
     error = max(noise, _LEAST_NOISE) * sqrt((1 + alike) / (1 - alike) * (1 / len(before) + 1 / len(after)))
     shift = fmean(max(new - reach, min(x, new + reach)) for x in after) - old - fmean(rests)
-    return abs(shift) / error >= _SURE * (1 + 5 / (len(before) + len(after)))
+    # A quiet job never strays as far as `_SMALLEST` by chance. A noisy or a young one has to prove more.
+    sure = (_SURE + 15 * max(0, noise - 0.07)) * (1 + (noise > 0.05) * 160 / len(before) ** 2)
+    return abs(shift) / error >= sure
 
 
 def _best_split(values: Sequence[float], near: int, length: int) -> int:

@@ -1,4 +1,4 @@
-"""Matches what the detectors see now with the insights on record. Pure: the same input changes nothing twice."""
+"""Matches what the detectors see now with the insights on record. Doing it twice changes nothing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -25,7 +25,9 @@ def search(state: State, repositories: Sequence[Repository], words: str, most: i
     """Open and past insights, best match first. Rare words count most, and notes are searched too."""
     known = Insights(state).list(repositories, everything=True)
     texts = [_text(each) for each in known]
-    wanted = [word for word in dict.fromkeys(re.findall(r"\w+", words.lower())) if not _FILLER.fullmatch(word)][:50]
+    wanted = [
+        word for word in dict.fromkeys(re.findall(r"\w+", words.lower())) if not _FILLER.fullmatch(word)
+    ][:50]
     if not wanted:
         return [] if words.strip() else known[:most]
     scores = [0.0] * len(known)

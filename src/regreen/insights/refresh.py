@@ -65,12 +65,10 @@ def _try(history: History, state: State, repository: Repository) -> datetime | N
         wanted[_EVERYTHING] = digest(wanted, outside)
         if wanted[_EVERYTHING] == stamps.get(_EVERYTHING):
             return now
-        changed = [name for name in kinds if wanted[name] != stamps.get(name)]
-        with state.database.reading() as connection:
-            stored = dict(connection.execute(sa.select(watches.c.name, watches.c.problems).where(ours)).all())
-            query = sa.select(watches.c.name, watches.c.memo).where(ours, watches.c.name.in_(changed))
-            memos = dict(connection.execute(query).all())
+        stored = _column(state, watches.c.problems, ours)
         parts = {name: _PROBLEMS.validate_json(stored.get(name, "[]")) for name in kinds}
+        changed = [name for name in kinds if _has_changed(wanted[name], stamps.get(name, ""), parts[name])]
+        memos = _column(state, watches.c.memo, ours & watches.c.name.in_(changed))
         for start in range(0, len(changed), _KINDS_AT_ONCE):
             names = changed[start : start + _KINDS_AT_ONCE]
             window = Window(history.seeing(repository), [kinds[name] for name in names])
@@ -104,15 +102,24 @@ def _try(history: History, state: State, repository: Repository) -> datetime | N
     return now
 
 
+def _column(state: State, column: sa.Column[str], condition: sa.ColumnElement[bool]) -> dict[str, str]:
+    with state.database.reading() as connection:
+        return dict(connection.execute(sa.select(watches.c.name, column).where(condition)).tuples().all())
+
+
 def _stamps(connection: sa.Connection, repository: Repository) -> dict[str, str]:
     query = sa.select(watches.c.name, watches.c.stamp).where(watches.c.repository_id == repository.id)
-    return dict(connection.execute(query).all())
+    return dict(connection.execute(query).tuples().all())
 
 
 def _stamp(kind: JobKind, now: datetime, repository: Repository) -> str:
-    """A job that has gone silent is looked at again each day for a while, in case it was removed."""
     silent = now - kind.last
-    return digest(kind.stamp, repository.default_branch, silent >= _SILENCE and min(silent.days, 60))
+    return f"{digest(kind.stamp, repository.default_branch)} {silent.days if silent >= _SILENCE else 0}"
+
+
+def _has_changed(stamp: str, before: str, problems: Sequence[Problem]) -> bool:
+    """A job that has gone silent with a problem open is looked at again each day, in case it was removed."""
+    return stamp.split()[:1] != before.split()[:1] or (stamp != before and any(p.is_live for p in problems))
 
 
 def _detect(watched: Watched, now: datetime) -> Iterator[Problem]:

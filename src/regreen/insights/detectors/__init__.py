@@ -1,4 +1,4 @@
-"""One module for each kind of problem. `detect` reads one kind of job, and `combine` joins what all showed."""
+"""One module for each kind of problem. `detect` reads one kind of job; `combine` joins what all showed."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -27,7 +27,7 @@ def detect(watched: Watched) -> Iterator[Problem]:
 
 
 def _with_their_like(watched: Watched, proved: Sequence[Sighting]) -> list[Sighting]:
-    """The same failure with the same version is the same problem, even where that job alone proves nothing."""
+    """The same failure with the same version is the same problem, even where one job proves nothing."""
     marks, (ecosystem, name, _, new) = {each.mark for each in proved}, proved[0].drifts[0]
     doubtful = [each for each in watched.sightings if each.mark in marks and each not in proved]
     ids = [each.job.job_id for each in doubtful]

@@ -71,7 +71,7 @@ def _problem(watched: Watched, name: str, seen: Sequence[Sighting], runs: Sequen
 
 
 def _with_fix(watched: Watched, spell: Spell, seen: Sequence[Sighting]) -> Spell:
-    """Nothing proves which commit cured a flake. The first to touch its files after it last failed is likely."""
+    """Nothing proves what cured a flake. The first commit since to touch its files is likeliest."""
     if not spell.ended:
         return spell
     last = [each for each in seen if each.job.started_at <= spell.ended][-1]

@@ -37,8 +37,10 @@ def detect(watched: Watched) -> Iterator[Problem]:
         family = "network" if sounds_remote(each.failure) else each.failure.outage or each.mark
         if family == "cancelled" or each.is_retry or not (is_infra or family == "network"):
             continue
-        # When main is hit first, everything built on it looks inherited. But no commit makes a server say this.
-        is_infra |= each.verdict is VerdictKind.BASE_BROKEN and bool(_SERVER_SIDE.search(each.failure.message))
+        # When main is hit first, all that follows looks inherited. But no commit makes a server say this.
+        is_infra |= each.verdict is VerdictKind.BASE_BROKEN and bool(
+            _SERVER_SIDE.search(each.failure.message)
+        )
         later = passes[bisect_right(starts, job.started_at) :][:1]
         ending = f"It passed again in {describe(later[0])}." if later else ""
         standing = _SUSPECT if not is_infra else _SHARED if watched.lineage.is_shared(job) else _PRIVATE
@@ -102,7 +104,8 @@ def _incident(burst: Sequence[Problem]) -> Problem:
     recoveries = [part.spells[0] for part in burst if (part.spells[0].ended or last_hit) > last_hit]
     recovery = min(recoveries, key=lambda spell: spell.ended or last_hit, default=Spell(last_hit))
     branches, names = ({getattr(hit, name) for hit in whole.hits} for name in ("branch", "job"))
-    reach = f"It hit {_jobs(burst)} jobs ({', '.join(sorted(names)[:5])}) on {len(branches)} branch{'es' * (len(branches) > 1)}."
+    where = f"{len(branches)} branch{'es' * (len(branches) > 1)}"
+    reach = f"It hit {_jobs(burst)} jobs ({', '.join(sorted(names)[:5])}) on {where}."
     return replace(
         whole,
         title=lead.title,

@@ -74,7 +74,8 @@ def _problem(
         Kind.RUNNER,
         (f"runner:{trait}",),
         f"Jobs fail on {trait}: {error}",
-        f"On {trait}, {watched.name} fails this way in {with_it.share:.0%} of runs, and elsewhere in {without.share:.0%}.",
+        f"On {trait}, {watched.name} fails this way in {with_it.share:.0%} of runs, "
+        f"and elsewhere in {without.share:.0%}.",
         tuple(spells),
         f"Take {trait} out of use, or find how it differs.",
         (
