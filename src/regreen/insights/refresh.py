@@ -104,12 +104,12 @@ def _try(history: History, state: State, repository: Repository) -> datetime | N
 
 def _column(state: State, column: sa.Column[str], condition: sa.ColumnElement[bool]) -> dict[str, str]:
     with state.database.reading() as connection:
-        return dict(connection.execute(sa.select(watches.c.name, column).where(condition)).tuples().all())
+        return dict(connection.execute(sa.select(watches.c.name, column).where(condition)).all())
 
 
 def _stamps(connection: sa.Connection, repository: Repository) -> dict[str, str]:
     query = sa.select(watches.c.name, watches.c.stamp).where(watches.c.repository_id == repository.id)
-    return dict(connection.execute(query).tuples().all())
+    return dict(connection.execute(query).all())
 
 
 def _stamp(kind: JobKind, now: datetime, repository: Repository) -> str:
