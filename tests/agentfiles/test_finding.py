@@ -107,3 +107,11 @@ def test_check_tells_of_every_file(regreen, tmp_path):
     assert "b.yaml: same is valid. It only reads." in done.stdout
     assert regreen("check", str(folder / "b.yaml")).exit_code == 0
     assert "cannot read gone.yml" in regreen("check", "gone.yml").stderr
+
+
+def test_check_knows_hosted_models_by_their_prices(regreen, tmp_path):
+    (tmp_path / "a.yml").write_text("models:\n  small: local:mine\n  top: anthropic:claude-opsu-5-5")
+
+    assert (
+        "a.yml:3: unknown model. Did you mean anthropic:claude-opus-5-5?" in regreen("check", "a.yml").stderr
+    )

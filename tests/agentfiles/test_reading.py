@@ -9,14 +9,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regreen.agent.tools import catalogue
 from regreen.agentfiles.credentials import network_credentials
 from regreen.agentfiles.finding import built_in
-from regreen.agentfiles.form import PROVIDERS, Agent, Network, Permissions, Trigger
+from regreen.agentfiles.form import PROVIDERS, TOOLS, Agent, Network, Permissions, Trigger
 from regreen.agentfiles.matching import Occasion, matches
 from regreen.agentfiles.problems import Invalid
 from regreen.agentfiles.reading import read_agent, schema
 from regreen.errors import RegreenError
 from regreen.models import choosing
+from regreen.repair.mending import tools
 
 DOCS = Path(__file__).parents[2] / "docs"
 BOMB = "a: &a [x, x, x, x]\n" + "".join(
@@ -145,7 +147,12 @@ def test_the_schema_and_the_reader_accept_our_own_examples():
         assert not jsonschema.Draft202012Validator(schema()).is_valid(wrong)
 
 
-def test_the_form_knows_every_provider():
+def test_the_form_knows_every_provider_and_tool():
+    mending = [*tools.reading_tools(None, None), *tools.changing_tools(None, None)]
+
+    assert {each.name for each in (*catalogue.READING, *catalogue.WRITING, *mending)} | {"delegate"} == set(
+        TOOLS
+    )
     assert tuple(choosing.PROVIDERS) == PROVIDERS
 
 
@@ -186,7 +193,9 @@ def test_a_credential_goes_only_where_the_operator_bound_it():
             Network(registries=[{"host": host, "credential": name}]), environ, repository
         )
 
-    assert credentials() == {"npm.example.com": "Bearer abc"}
+    assert (
+        credentials() == credentials(repository="github.com/acme/shop") == {"npm.example.com": "Bearer abc"}
+    )
     for asked in (
         {"host": "evil.example"},
         {"host": "*.example.com"},

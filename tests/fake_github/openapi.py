@@ -1,6 +1,7 @@
 """GitHub's OpenAPI description: it checks the fake's answers, and supplies the fields that nobody reads."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
@@ -21,10 +22,8 @@ def violations(method: str, template: str, query: dict, status: int, body) -> li
     found = [f"no parameter {name}" for name in query if name not in operation["query"]]
     if str(status) not in operation["responses"]:
         found.append(f"no status {status}")
-    elif validator := _validator(method.lower(), template, str(status)):
-        found += [
-            f"{error.json_path}: {error.message[:200]}" for error in validator.iter_errors(_sample(body))
-        ]
+    elif _validator(method.lower(), template, str(status)):
+        found += _errors(method.lower(), template, str(status), json.dumps(_sample(body)))
     return [f"{method} {template}: {each}" for each in found]
 
 
@@ -34,6 +33,12 @@ def request_violations(method: str, template: str, body) -> list[str]:
     schema = _strict(_description()["paths"][template][method.lower()]["body"])
     validator = Draft7Validator({"allOf": [schema], "components": _components()})
     return [f"{method} {template}: sent {error.message[:200]}" for error in validator.iter_errors(body)]
+
+
+@cache
+def _errors(method: str, template: str, status: str, sample: str) -> list[str]:
+    errors = _validator(method, template, status).iter_errors(json.loads(sample))
+    return [f"{error.json_path}: {error.message[:200]}" for error in errors]
 
 
 @cache
@@ -99,6 +104,11 @@ def _merge(filler, value):
 
 
 def _sample(value):
+    """Its shape, and the words that an enum could hold. Few differ, and validating is slow."""
     if isinstance(value, list):
         return [_sample(each) for each in value[:_ITEMS_CHECKED]]
-    return {key: _sample(each) for key, each in value.items()} if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {key: _sample(each) for key, each in value.items()}
+    if isinstance(value, str):
+        return value if re.fullmatch(r"[A-Za-z_-]*", value) else "?"
+    return 0 if type(value) is int else value

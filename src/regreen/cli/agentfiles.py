@@ -89,9 +89,29 @@ def _read(path: Path) -> "Agent":
 
     try:
         with path.open("rb") as file:
-            return read_agent(_shown(path), file.read(MAX_BYTES + 1))
+            return read_agent(_shown(path), file.read(MAX_BYTES + 1), _check_model)
     except OSError as error:
         raise RegreenError(f"cannot read {_shown(path)}: {error.strerror}") from None
+
+
+def _check_model(name: str) -> None:
+    """A hosted model that has no price is most likely misspelt."""
+    from regreen.models import prices
+
+    if not name.startswith("local:"):
+        try:
+            prices.rates(name, 0, prices.parse_prices(os.environ.get(prices.VARIABLE, "")))
+        except RegreenError as error:
+            raise RegreenError(f"unknown model. {_close_to(name)}{error}") from None
+
+
+def _close_to(model: str) -> str:
+    from difflib import get_close_matches
+
+    from regreen.models.choosing import PROVIDERS
+
+    usual = [f"{name}:{each}" for name, provider in PROVIDERS.items() for each in provider.defaults]
+    return "".join(f"Did you mean {each}? " for each in get_close_matches(model, usual, n=1, cutoff=0.8))
 
 
 def _powers(agent: "Agent") -> str:

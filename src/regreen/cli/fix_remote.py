@@ -32,7 +32,7 @@ def fix_remote(
     if not (place.run_id or place.job_id or place.pull_request):
         raise RegreenError("Give the address of a run, a job or a pull request, not of a repository.")
     teller = _Teller(as_json=as_json, waits=not no_wait)
-    previous = signal.signal(signal.SIGINT, _interrupt)
+    previous = signal.signal(signal.SIGINT, teller.interrupt)
     try:
         repair = fix(
             settings,
@@ -41,7 +41,7 @@ def fix_remote(
             Listener(_say, teller.warn, teller.changed),
         )
     except RegreenError as error:
-        raise RegreenError(f"{error}\n{_CARRY_ON}") if teller.has_begun else error from None
+        raise RegreenError(f"{error}\n{_CARRY_ON}") if teller.status else error from None
     finally:
         signal.signal(signal.SIGINT, previous)
     if repair.status is Status.WAITING:
@@ -78,14 +78,14 @@ class _Teller:
     def __init__(self, *, as_json: bool, waits: bool) -> None:
         self._as_json, self._waits = as_json, waits
         self._told: set[object] = set()
-        self.has_begun = False
+        self.status: Status | None = None
 
     def warn(self, message: str) -> None:
         if self._is_news(message):
             warn(redact(message))
 
     def changed(self, repair: Repair) -> None:
-        self.has_begun = True
+        self.status = repair.status
         result = repair.last.result if repair.attempts else None
         if repair.status is Status.FIXING:
             case = repair.last.case
@@ -105,6 +105,14 @@ class _Teller:
         if repair.status is Status.WAITING and self._waits:
             _say("Waiting for CI. After Ctrl-C, the same command carries on.")
 
+    def interrupt(self, *_: object) -> None:
+        with suppress(RuntimeError):  # The signal may have come during a write.
+            _say(f"Stopped. {_CARRY_ON}")
+        # An orderly exit revokes tokens, but during a fix it would first wait for the sandbox.
+        if self.status is Status.FIXING:
+            os._exit(128 + signal.SIGINT)
+        raise KeyboardInterrupt
+
     def _is_news(self, what: object) -> bool:
         is_news = what not in self._told
         self._told.add(what)
@@ -113,10 +121,3 @@ class _Teller:
 
 def _say(line: str) -> None:
     console(sys.stderr).print(plain(redact(line), "dim"), soft_wrap=True)
-
-
-def _interrupt(*_: object) -> None:
-    with suppress(RuntimeError):  # The signal may have come during a write.
-        _say(f"Stopped. {_CARRY_ON}")
-    # Every move survives a kill, and an orderly exit would first wait for the sandbox.
-    os._exit(128 + signal.SIGINT)

@@ -100,7 +100,6 @@ def advance(bench: Bench, id: str, wishes: Wishes) -> Repair:
             return repair
         bench.project.release()
         try:
-            tracing.open_trace(bench, repair)
             tracing.check_switch(bench, repair)
             moved = _move(bench, repair, wishes)
         except Ended as ending:

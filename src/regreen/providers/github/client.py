@@ -2,11 +2,14 @@
 
 import json
 import math
+import os
+import ssl
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import cache
 from typing import Any, Literal, TypeVar, cast
 
 import httpx2
@@ -55,6 +58,7 @@ class Client:
         self._http = httpx2.Client(
             headers={"accept": "application/vnd.github+json", "user-agent": f"regreen/{__version__}"},
             timeout=httpx2.Timeout(30, connect=5),
+            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
         )
         self._answers: dict[object, object] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
@@ -203,6 +207,12 @@ class Client:
         printable = "".join(each if each.isprintable() else " " for each in text[:2000])
         token = self.token()
         return redact(printable.replace(token, "***") if len(token) > 3 else printable)[:300]
+
+
+@cache
+def _certificates(*_sources: str | None) -> ssl.SSLContext:
+    """Loading them takes longer than a request, and each token has a client of its own."""
+    return httpx2.create_ssl_context()
 
 
 def _json(response: httpx2.Response, limit: int) -> Any:

@@ -60,7 +60,7 @@ def _on_its_base(bench: Bench, case: Case, base: str) -> Case:
     if run and run.conclusion in FAILED:
         for there in filter(case.fails_like, failures_of(bench, bench.run_target(run.id))):
             bench.say(f"{base} fails in the same way, so the fix belongs there.")
-            return there
+            return there.but(is_base=True)
     if case.verdict is VerdictKind.DEPENDENCY:
         return case
     raise Ended(

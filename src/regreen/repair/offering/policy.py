@@ -45,6 +45,7 @@ def allowance(
         (is_unproved, "draft", "It is unproved."),
         (attempt.is_quarantine, "draft", "A quarantine needs a review."),
         (case.branch == default_branch, "draft", f"{default_branch} is the default branch."),
+        (case.is_base, "draft", f"Other branches build on {case.branch}."),
         (True, granted, ""),
     ]  # fmt: skip
     way, reason = min(

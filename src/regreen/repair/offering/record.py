@@ -73,6 +73,8 @@ class Case(_Changing):
     base_branch: str = ""
     from_fork: bool = False
     is_queued: bool = False
+    is_base: bool = False
+    """It was reached from another branch that it broke."""
 
     @property
     def verdict(self) -> VerdictKind:

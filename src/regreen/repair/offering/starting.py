@@ -5,6 +5,7 @@ import secrets
 import time
 
 from regreen.providers.protocol import Target
+from regreen.repair.offering import tracing
 from regreen.repair.offering.bench import Bench
 from regreen.repair.offering.choosing import choose, failures_of
 from regreen.repair.offering.pushing import maker_of
@@ -24,20 +25,24 @@ def start(bench: Bench) -> Repair:
     for each in bench.find(asked=asked):
         if not each.status.has_ended and (head is None or each.knows(head)):
             return each
+    if head and (maker := _maker(bench, head)):
+        return _again(bench, maker)
     repair = Repair(id=secrets.token_hex(5), asked=asked)
     try:
         cases = failures_of(bench, bench.target)
-        failed = cases[0]
-        for each in bench.find(id=maker_of(bench.project.host.commit(failed.head).message)):
-            if each.made(failed.head) and failed.branch != bench.repository.default_branch:
-                return _again(bench, each)
+        if cases[0].branch != bench.repository.default_branch and (maker := _maker(bench, cases[0].head)):
+            return _again(bench, maker)
         case = choose(bench, repair, cases)
         for each in bench.find(branch=case.branch, failure=case.failure):
             if each.knows(case.head) and (each.landed or not each.status.has_ended or _stands(bench, each)):
                 return _again(bench, each)
-        return bench.add(begin(bench, repair, case))
+        repair = begin(bench, repair, case)
     except Ended as ending:
         return repair.ended(ending)
+    tracing.open_trace(bench, repair, case)
+    if (kept := bench.add(repair)).id != repair.id:
+        tracing.note(bench, repair.ended(Ended(Status.ALREADY_OFFERED, f"It is shared with {kept.id}.")))
+    return kept
 
 
 def begin(bench: Bench, repair: Repair, case: Case) -> Repair:
@@ -123,6 +128,11 @@ def draft_branch(case: Case) -> str:
 
 def _prefix(case: Case) -> str:
     return f"regreen/fix-{case.failure}-"
+
+
+def _maker(bench: Bench, sha: str) -> Repair | None:
+    named = bench.find(id=maker_of(bench.project.host.commit(sha).message))
+    return next((each for each in named if each.made(sha)), None)
 
 
 def _stands(bench: Bench, repair: Repair) -> bool:

@@ -5,16 +5,13 @@ from regreen.agent.steps import PlainSteps
 from regreen.agentfiles.finding import built_in
 from regreen.records.investigations import Ending, Outcome, Trigger
 from regreen.repair.offering.bench import Bench
-from regreen.repair.offering.record import Ended, Repair, Status
+from regreen.repair.offering.record import Case, Ended, Repair, Status
 from regreen.state.investigations import Investigations
 
 
-def open_trace(bench: Bench, repair: Repair) -> None:
-    job = (repair.watch or repair.last).case.job
+def open_trace(bench: Bench, repair: Repair, case: Case) -> None:
+    job, agent = case.job, bench.agent_for(repair, case)
     trigger = Trigger("fix", f"job:{bench.repository.path}/{job.job_id}", job.url, job.run_id)
-    agent = (
-        repair.last.agent if repair.attempts else bench.agent_for(repair, (repair.watch or repair.last).case)
-    )
     Investigations(bench.state).open(
         f"fix/{repair.id}", trigger, agent.name, [bench.repository], id=repair.id
     )
@@ -32,10 +29,13 @@ def note(bench: Bench, repair: Repair) -> None:
     )
     name = f"attempt-{len(repair.attempts)}"
     if repair.attempts and (result := repair.last.result):
+        case = repair.last.case
         facts = result.model_dump(
             mode="json", include={"outcome", "summary", "patch", "fixed_by", "unhonoured", "proof"}
         )
-        investigation.note(f"{name}/result", {"tested": repair.last.case.tested, **facts})
+        investigation.note(
+            f"{name}/result", {"result": {"run_id": case.job.run_id, "tested": case.tested, **facts}}
+        )
     if not repair.status.is_busy:
         investigation.note(
             f"{name}/{repair.status}-{repair.restarts}", {"summary": repair.summary, "url": repair.url}

@@ -15,6 +15,7 @@ from regreen.triage.finding import FAILED
 
 SECONDS_TO_START = 15 * 60
 SECONDS_TO_FINISH = 6 * 3600
+_SECONDS_FOR_A_LOG = 120
 
 
 def look(bench: Bench, repair: Repair) -> Repair:
@@ -79,6 +80,8 @@ def _answered(bench: Bench, repair: Repair, watch: Watch, runs: list[Run]) -> Re
             raise Ended(Status.GREEN, f"CI is green on {where}.")
         raise Ended(Status.NOTHING_TO_FIX, f"{case.job.name} passes on the newer commit {where}.")
     cases = _failures(bench, red)
+    if any(map(_log_may_yet_come, cases)):
+        return repair
     if not repair.landed and cases:
         return begin(bench, repair, choose(bench, repair, cases))
     for each in filter(is_for_code, cases):
@@ -99,6 +102,11 @@ def _answered(bench: Bench, repair: Repair, watch: Watch, runs: list[Run]) -> Re
         if passed
         else Ended(Status.RED, still)
     )
+
+
+def _log_may_yet_come(case: Case) -> bool:
+    is_fresh = abs(time.time() - case.job.completed_at.timestamp()) < _SECONDS_FOR_A_LOG
+    return is_fresh and not any(line.number for line in case.diagnosis.excerpt)
 
 
 def _has_passed(bench: Bench, case: Case, runs: list[Run]) -> bool:

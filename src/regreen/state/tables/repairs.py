@@ -7,7 +7,8 @@ from regreen.state.tables.repositories import metadata
 repairs = Table(
     "repairs",
     metadata,
-    Column("id", Text, primary_key=True),
+    # It quotes logs as its investigation does, so it is forgotten and expires with that.
+    Column("id", Text, ForeignKey("investigations.id", ondelete="CASCADE"), primary_key=True),
     Column("repository_id", ForeignKey("repositories.id", ondelete="CASCADE"), nullable=False),
     # The run, job or pull request that it was asked about.
     Column("asked", Text, nullable=False),

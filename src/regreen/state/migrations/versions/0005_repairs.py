@@ -11,7 +11,7 @@ def upgrade() -> None:
     owner = sa.ForeignKey("repositories.id", ondelete="CASCADE")
     op.create_table(
         "repairs",
-        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, sa.ForeignKey("investigations.id", ondelete="CASCADE"), primary_key=True),
         sa.Column("repository_id", sa.BigInteger, owner, nullable=False),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("asked", "branch", "failure", "status")),
         sa.Column("busy", sa.Boolean, nullable=False),
