@@ -34,7 +34,7 @@ def bisect(
     """Find the commit that broke a check, even a flaky one. Run it in a checkout, which stays as it is."""
     if not target and (check is None or good is None):
         raise RegreenError(
-            "Name the check and a commit where it passed, as in: regreen bisect --check 'pytest -x' --good v1.4"
+            "Name the check and a commit where it passed: regreen bisect --check 'pytest -x' --good v1.4"
         )
     from regreen.cli.bisect_text import Report, show_run
     from regreen.repair.bisect import Runner

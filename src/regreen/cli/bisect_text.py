@@ -54,7 +54,7 @@ class Report:
         if not finding.sought:
             return f"The check did not fail at the bad commit {bad[:7]}, in {counted(finding.runs, 'run')}."
         if finding.ending is Ending.NO_DIFFERENCE:
-            return f"No commit here broke it: it fails as often at {self.commits[0].sha[:7]}. Try an older --good."
+            return f"It fails as often at the good commit {self.commits[0].sha[:7]}. Try an older --good."
         return f"No culprit stands out after {counted(finding.runs, 'run')}. Allow more with --max-runs."
 
     def record(self) -> dict[str, object]:

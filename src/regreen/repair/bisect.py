@@ -22,11 +22,11 @@ _SKIP = 125
 
 
 def failures_in(diagnosis: Diagnosis) -> dict[str, str]:
-    """From each failure's identity to its wording. Unlike a signature it has no numbers: a race varies them."""
+    """From each failure's identity to its wording. It holds no numbers, since a race varies them."""
     found: dict[str, str] = {}
     for failure in diagnosis.failures if diagnosis.is_convincing else ():
         if not failure.signature.generic:
-            said = failure.message.partition("\n")[0]
+            said = " ".join(failure.message.partition("\n")[0].split())
             where = identify_test(failure.test) if failure.test else (failure.file or "").rpartition("/")[2]
             shape = re.sub(r"-?\d[\d.]*", "0", normalise(said))
             found.setdefault(f"{where}\n{shape}", ": ".join(filter(None, (failure.test, said))))
@@ -66,5 +66,5 @@ class Runner:
         if seen.ran.timed_out or not found:
             ending = "it runs out of time" if seen.ran.timed_out else f"exit code {seen.ran.exit_code}"
             found = {ending: ending}
-        self.wordings = found | self.wordings
+        self.wordings |= found
         return tuple(found)

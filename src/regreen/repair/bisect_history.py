@@ -64,9 +64,9 @@ class Lead:
         failed = FailedJob(
             definition=next((path for path in files if job.workflow in _names(workspace, path)), ""),
             name=job.name,
-            step=step and step.name,
-            step_number=step and step.number,
-            command=self.diagnosis.step and self.diagnosis.step.name,
+            step=step.name if step else None,
+            step_number=step.number if step else None,
+            command=self.diagnosis.step.name if self.diagnosis.step else None,
             event=job.event or "push",
             branch=job.branch,
             repository=self.stored.repository.path,

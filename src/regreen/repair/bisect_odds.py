@@ -91,7 +91,8 @@ class Odds:
         everywhere = (sum(f for f, _ in tallies.values()), sum(p for _, p in tallies.values()))
         groups = {graph.holds[graph.bad]: (0, 0)}
         for commit, (failures, passes) in tallies.items():
-            held, split = graph.holds[commit], {}
+            held = graph.holds[commit]
+            split: dict[int, Tally] = {}
             for suspects, (failed, passed) in groups.items():
                 split |= {suspects & held: (failed + failures, passed + passes)}
                 split |= {suspects & ~held: (failed, passed)}

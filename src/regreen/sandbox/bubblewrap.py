@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from regreen.sandbox import toolchains
+from regreen.sandbox import guest, toolchains
 from regreen.sandbox.layers import is_virtual_environment, lay_over
 from regreen.sandbox.machine import Machine, Piped, failure_of, spare_user
 from regreen.sandbox.protocol import HOME, WORK, Abilities, Blueprint
@@ -56,8 +56,9 @@ class Bubblewrap:
         command += ["--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm"]
         command += [*_arguments(mounts), "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
         command.append(str(toolchains.own_python()))
+        program = guest.program(for_this_python=True)
         # Not --clearenv, which leaves this process's variables readable in /proc.
-        link = Piped(command, {}, proxy.serve, lambda pid: os.killpg(pid, signal.SIGKILL))
+        link = Piped(command, program, {}, proxy.serve, lambda pid: os.killpg(pid, signal.SIGKILL))
         endings.callback(link.close)
         return Machine(link=link, user=user, env=env, identity=view.identity)
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from regreen.sandbox import guest
 from regreen.sandbox.machine import Machine, Piped, failure_of, last_line, spare_user
 from regreen.sandbox.protocol import Abilities, Blueprint, Limits, SandboxError, Service
 from regreen.sandbox.proxy import Proxy
@@ -50,7 +51,7 @@ class Containers:
         command += ["--cap-drop=ALL", *(f"--cap-add={capability}" for capability in _GUEST_NEEDS)]
         command += [f"--add-host={s.name}:127.0.0.1" for s in services if re.fullmatch(r"[\w.-]+", s.name)]
         command += ["--entrypoint=/bin/sh", image, "-c", _FIND_PYTHON, "sh"]
-        link = Piped(command, None, proxy.serve, lambda _: self.dispose(plot))
+        link = Piped(command, guest.program(), None, proxy.serve, lambda _: self.dispose(plot))
         endings.callback(link.close)
         if services:  # They go first: the engine keeps a container whose network others use.
             endings.callback(self._remove, names)
@@ -78,6 +79,8 @@ class Containers:
         options += [f"--memory={limits.memory_bytes * 2 + _GUEST_BYTES}"]
         options += [f"--pids-limit={limits.processes + _GUEST_THREADS}"]
         options += [f"--runtime={self._runtime}"] if self._runtime else []
+        if self._engine == "podman" and Path(self._runtime).name == "runsc":
+            options.append("--runtime-flag=network=none")  # Or gVisor looks for a network, and fails.
         # Either engine would pass on this machine's proxy settings, with their password.
         proxies = (f"{scheme}_proxy" for scheme in ("http", "https", "ftp", "all"))
         blanks = [f"--env={name}=" for proxy in proxies for name in (proxy, proxy.upper())]
@@ -134,8 +137,9 @@ class Containers:
 
     def _remove(self, names: list[str]) -> None:
         if names:
-            self._pause(names, False)
-            self._call("rm", "--force", "--volumes", *names)
+            self._pause(names, False)  # Some engines cannot remove one that is paused.
+            if self._call("rm", "--force", "--volumes", *names).returncode:
+                self._must("remove a sandbox's containers", "ps")  # If it answers, they had gone already.
 
     def _must(self, purpose: str, *arguments: str, seconds: float = 120) -> subprocess.CompletedProcess[str]:
         if (done := self._call(*arguments, seconds=seconds)).returncode:

@@ -12,7 +12,6 @@ from io import BufferedIOBase
 from typing import IO, Protocol, cast
 
 from regreen.logs.redact import redact
-from regreen.sandbox import guest
 from regreen.sandbox.guest.wire import CHUNK, Wire, in_background
 from regreen.sandbox.protocol import SandboxError
 
@@ -46,12 +45,12 @@ class Piped:
     def __init__(
         self,
         command: Sequence[str],
+        program: bytes,
         env: Mapping[str, str] | None,
         serve: Callable[[socket.socket], None],
         kill: Callable[[int], object],
     ) -> None:
         """`command` ends with a Python interpreter."""
-        program = guest.program()
         self._kill = kill
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -67,6 +66,7 @@ class Piped:
         self._input = cast(BufferedIOBase, self._process.stdin)
         with suppress(BrokenPipeError):
             self._input.write(program)
+            self._input.flush()
         self._wire = Wire(self._output, self._input, 0)
         self._listening = in_background(self._wire.listen, serve)
 

@@ -1,6 +1,7 @@
 """Each sandbox's folder on this machine. Its lock ends with its process, which marks it as dead."""
 
 import fcntl
+import logging
 import os
 import secrets
 import shutil
@@ -32,8 +33,10 @@ def claim(home: Path, backend: str, dispose: Callable[[Path], None]) -> Iterator
         yield plot
     finally:
         try:
-            dispose(plot)  # If this fails the folder stays, so that a later sweep tries again.
+            dispose(plot)
             delete(plot)
+        except SandboxError as error:  # The folder stays for a later sweep, and the work's result stands.
+            logging.getLogger(__name__).warning("warning: %s regreen will try again.", error)
         finally:
             os.close(lock)
 

@@ -4,6 +4,7 @@ import base64
 import ipaddress
 import re
 import socket
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -210,12 +211,16 @@ def _relay(
     kept = "".join(f"{name}: {v}\r\n" for name, v in request.headers if name.lower() not in _OURS_TO_SET)
     head = f"{request.method} {target} {request.version}\r\nHost: {host}\r\n{kept}{login}"
     server.sendall(f"{head}Connection: close\r\n\r\n".encode("latin-1", "replace"))
-    left = int("".join(framing) or 0)
-    while left and (data := client.recv(min(left, CHUNK))):
-        server.sendall(data)
-        left -= len(data)
+    _pass_on(client, server, int("".join(framing) or 0))
     status, *headers = _read_head(server)
     headers = [header for header in headers if header.partition(":")[0].lower() not in _OURS_TO_SET]
-    client.sendall("\r\n".join([status, *headers, "Connection: close\r\n\r\n"]).encode("latin-1"))
-    while data := server.recv(CHUNK):
-        client.sendall(data)
+    head = "\r\n".join([status, *headers, "Connection: close\r\n\r\n"])
+    client.sendall(head.encode("latin-1"))
+    length = re.search(r"(?im)^content-length: *([0-9]{1,15})\r", head)
+    _pass_on(server, client, int(length[1]) if length else sys.maxsize)
+
+
+def _pass_on(source: socket.socket, target: socket.socket, most: int) -> None:
+    while most and (data := source.recv(min(most, CHUNK))):
+        target.sendall(data)
+        most -= len(data)

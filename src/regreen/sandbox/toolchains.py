@@ -102,9 +102,8 @@ def _words(file: Path) -> list[str]:
     return file.read_text("utf-8-sig", "replace").split() if file.is_file() else []
 
 
-def _within(path: Path, folders: Sequence[Path] | set[Path]) -> bool:
-    text = f"{path}/"
-    return any(text.startswith(f"{str(folder).rstrip('/')}/") for folder in folders)
+def _within(path: Path, folders: Sequence[Path]) -> bool:
+    return f"{path}/".startswith(tuple([f"{str(folder).rstrip('/')}/" for folder in folders]))
 
 
 class _Finder:
@@ -186,7 +185,7 @@ class _Finder:
                 mark for mark in _ROOTS if (any(root.glob(mark)) if "*" in mark else (root / mark).exists())
             )
             ruled_out = root in (*self._homes, *self._checkout, Path("/")) or _within(root, self._hidden)
-            mark = None if ruled_out else next(marks, None)
+            mark = None if ruled_out or root.name == ".local" else next(marks, None)
             self._roots[root] = mark is not None
             if mark:
                 self.show_root(root, _ROOTS[mark])
@@ -214,9 +213,11 @@ class _Finder:
             if path == path.resolve()
         }
 
+        mounted = tuple(f"{path}/" for path in (*view.shown, *view.links))
+
         def is_covered(path: Path) -> bool:
-            above = {*view.shown, *view.links} - {path}
-            return _within(path, above) or (_within(path, _SYSTEM) and not _within(path, view.masked))
+            in_system = _within(path, _SYSTEM) and not _within(path, [*view.masked])
+            return in_system or str(path).startswith(mounted)
 
         shown = {path for path in view.shown if not is_covered(path)}
         view.links = {path: target for path, target in view.links.items() if not is_covered(path)}

@@ -7,6 +7,7 @@ import shutil
 import stat
 import tarfile
 import time
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -22,30 +23,30 @@ def pack(tree: Path, archive: IO[bytes]) -> Fingerprints:
     modified = int(time.time()) - 2
     waiting = [(".", os.path.realpath(tree))]
     try:
-        with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
-            while waiting:
-                name, path = waiting.pop()
-                mode = os.lstat(path).st_mode
-                member = tarfile.TarInfo(name)
-                member.mtime, member.mode = modified, 0o755 if mode & stat.S_IXUSR else 0o644
-                if stat.S_ISDIR(mode):
-                    names = sorted(entry.name for entry in os.scandir(path) if entry.name != ".git")
-                    waiting += [(f"{name}/{n}".removeprefix("./"), f"{path}/{n}") for n in names]
-                    member.type, digest = tarfile.DIRTYPE, _digest("/".join(names))
-                    tar.addfile(member)
-                elif stat.S_ISLNK(mode):
-                    member.type, member.linkname = tarfile.SYMTYPE, str(Path(path).readlink())
-                    digest = _digest(member.linkname)
-                    tar.addfile(member)
-                elif stat.S_ISREG(mode):
-                    with io.FileIO(path) as file:
-                        digest = hashlib.file_digest(file, "sha256").hexdigest()
-                        member.size = file.tell()
-                        file.seek(0)
-                        tar.addfile(member, file)
-                else:
-                    continue
-                fingerprints[name] = f"{member.type.decode()}{member.mode:o}{digest}"
+        while waiting:
+            name, path = waiting.pop()
+            facts, member, digest = os.lstat(path), tarfile.TarInfo(name), hashlib.sha256()
+            member.mtime, member.mode = modified, 0o755 if facts.st_mode & stat.S_IXUSR else 0o644
+            if stat.S_ISDIR(facts.st_mode):
+                names = sorted(entry.name for entry in os.scandir(path) if entry.name != ".git")
+                waiting += [(f"{name}/{each}".removeprefix("./"), f"{path}/{each}") for each in names]
+                member.type = tarfile.DIRTYPE
+                digest.update(os.fsencode("/".join(names)))
+            elif stat.S_ISLNK(facts.st_mode):
+                member.type, member.linkname = tarfile.SYMTYPE, os.readlink(path)  # noqa: PTH115 (Path edits it)
+                digest.update(os.fsencode(member.linkname))
+            elif stat.S_ISREG(facts.st_mode):
+                member.size = facts.st_size
+            else:
+                continue
+            # Not `TarFile.addfile`, so that each file is read only once.
+            archive.write(member.tobuf(tarfile.GNU_FORMAT))
+            for data in _content(path, member.size):
+                archive.write(data)
+                digest.update(data)
+            archive.write(bytes(-member.size % tarfile.BLOCKSIZE))
+            fingerprints[name] = f"{member.type.decode()}{member.mode:o}{digest.hexdigest()}"
+        archive.write(bytes(2 * tarfile.BLOCKSIZE))
     except OSError as error:
         raise SandboxError(
             f"Cannot copy {error.filename or tree} to the sandbox: {error.strerror}."
@@ -53,8 +54,15 @@ def pack(tree: Path, archive: IO[bytes]) -> Fingerprints:
     return fingerprints
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()
+def _content(path: str, size: int) -> Iterator[bytes]:
+    if not size:
+        return
+    with io.FileIO(path) as file:
+        while size:
+            if not (data := file.read(min(size, 1 << 20))):
+                raise SandboxError(f"{path} changed while it was being copied to the sandbox.")
+            size -= len(data)
+            yield data
 
 
 def unpack(archive: IO[bytes], folder: Path) -> None:

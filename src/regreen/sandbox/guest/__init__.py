@@ -1,20 +1,24 @@
 """The program that runs inside every sandbox. Its modules may use only Python 3.8's standard library."""
 
-from functools import cache
+import marshal
+from functools import lru_cache
 from pathlib import Path
 
 _LOAD = """
-import sys
+import marshal, sys
 package = sys.modules["regreen.sandbox.guest"] = type(sys)("guest")
-for name, source in {!r}:
+for name, code in {!r}:
     module = vars(package)[name] = sys.modules["regreen.sandbox.guest." + name] = type(sys)(name)
-    exec(compile(source, name, "exec"), vars(module))
+    exec(code if isinstance(code, str) else marshal.loads(code), vars(module))
 module.main()
 """
 
 
-@cache
-def program() -> bytes:
-    here = Path(__file__).parent
-    names = ("wire", "commands", "files", "main")
-    return _LOAD.format([(name, (here / f"{name}.py").read_text("utf-8")) for name in names]).encode()
+@lru_cache
+def program(*, for_this_python: bool = False) -> bytes:
+    """As one script. This very interpreter can be given it compiled, and starts sooner."""
+    modules = []
+    for name in ("wire", "commands", "files", "main"):
+        source = Path(__file__).with_name(f"{name}.py").read_text("utf-8")
+        modules.append((name, marshal.dumps(compile(source, name, "exec")) if for_this_python else source))
+    return _LOAD.format(modules).encode()

@@ -32,7 +32,7 @@ def hang_up(connection: socket.socket, how: int = socket.SHUT_RDWR) -> None:
         connection.shutdown(how)
 
 
-def pour(source: socket.socket, target: socket.socket) -> None:
+def _pour(source: socket.socket, target: socket.socket) -> None:
     try:
         while data := source.recv(CHUNK):
             target.sendall(data)
@@ -43,8 +43,8 @@ def pour(source: socket.socket, target: socket.socket) -> None:
 
 
 def splice(one: socket.socket, other: socket.socket) -> None:
-    back = in_background(pour, other, one)
-    pour(one, other)
+    back = in_background(_pour, other, one)
+    _pour(one, other)
     back.join()
 
 
@@ -54,6 +54,7 @@ class _Stream:
         self.inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         # Without a window, one reader that stalls would hold up every stream, or fill the memory.
         self.window = threading.Semaphore(_WINDOW)
+        self.is_abandoned = False
 
 
 class Wire:
@@ -107,12 +108,13 @@ class Wire:
     def _abandon(self, stream: _Stream) -> None:
         hang_up(stream.connection)
         stream.inbox.put(b"")
-        stream.window = _release_for_good(stream.window)
+        stream.is_abandoned = True
+        stream.window.release()
 
     def _pump(self, number: int, stream: _Stream) -> None:
         delivery = in_background(self._deliver, number, stream)
         with suppress(OSError):
-            while data := stream.connection.recv(CHUNK):
+            while not stream.is_abandoned and (data := stream.connection.recv(CHUNK)):
                 stream.window.acquire()
                 self._send(_BYTES, number, data)
         self._send(_BYTES, number)
@@ -135,8 +137,3 @@ class Wire:
         with self._writing, suppress(OSError, ValueError):
             self._writer.write(_HEAD.pack(kind, number, len(data)) + data)
             self._writer.flush()
-
-
-def _release_for_good(window: threading.Semaphore) -> threading.Semaphore:
-    window.release()
-    return threading.Semaphore(1 << 30)
