@@ -26,7 +26,8 @@ class Level:
 
 def levels(durations: Sequence[float]) -> list[Level]:
     values = [log(max(each, 1)) for each in durations]
-    sums = [0, *accumulate(values)]
+    # A quick first look, at means from which lone outliers are gone.
+    sums = [0, *accumulate(median(values[max(0, at - 2) : at + 3]) for at in range(len(values)))]
     starts = [0]
     for end in range(len(values) + 1):
         for length in _CONFIRMING:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from regreen.errors import RegreenError
 from regreen.settings import Settings, hide_password, without_credentials
 
-REVISION = "0005"
+REVISION = "0009"
 """The newest migration. Named here so that opening a current database need not import Alembic."""
 VERSION_TABLE = "regreen_version"
 _ADVISORY_LOCK = int.from_bytes(b"regreen")

@@ -1,6 +1,16 @@
 """The tables as they are now. A change here needs a new file in `migrations/versions`."""
 
-from regreen.state.tables import insights, investigations, repairs, spend
+from regreen.state.tables import insights, investigations, learning, posts, repairs, slack, spend, tasks
 from regreen.state.tables.repositories import metadata
 
-__all__ = ["insights", "investigations", "metadata", "repairs", "spend"]
+__all__ = [
+    "insights",
+    "investigations",
+    "learning",
+    "metadata",
+    "posts",
+    "repairs",
+    "slack",
+    "spend",
+    "tasks",
+]

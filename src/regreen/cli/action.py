@@ -1,0 +1,5 @@
+"""Not written yet."""
+
+
+def action() -> None:
+    raise NotImplementedError

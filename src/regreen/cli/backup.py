@@ -1,0 +1,9 @@
+"""Not written yet."""
+
+
+def backup() -> None:
+    raise NotImplementedError
+
+
+def restore() -> None:
+    raise NotImplementedError

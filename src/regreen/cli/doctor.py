@@ -1,0 +1,5 @@
+"""Not written yet."""
+
+
+def doctor() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""Not written yet."""
+
+
+def learned() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""Not written yet."""
+
+
+def setup() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""What runs with nobody at a terminal: durable tasks, and the handlers that carry them out."""

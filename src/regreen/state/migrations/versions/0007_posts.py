@@ -1,0 +1,8 @@
+"""What was said on pull requests."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

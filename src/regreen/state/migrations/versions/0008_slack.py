@@ -1,0 +1,8 @@
+"""Slack messages and threads."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""How answers and fixes fared."""
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    pass
