@@ -104,6 +104,8 @@ class Permissions(_Part):
     """A fix may change CI configuration, in a draft."""
     unproved_drafts: bool = False
     """A fix that could not be proved may be offered as a draft, for CI to check."""
+    rerun_minutes: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    """CI minutes in any 24 hours for re-running flaky and infrastructure failures unasked."""
 
 
 class Hooks(_Part):
