@@ -47,9 +47,9 @@ def test_silence_is_a_timeout_that_may_be_billed(fake_models, environment):
     hold, fault = Hold(), None
     fake_models.script(hold, repeat=True)
     # On a busy machine the time may run out before the request has left.
-    for timeout in (0.2, 2, 20):
+    for timeout in ("1", "20"):
         if fault is None or not fault.estimated:
-            fault = Models(environment, timeout=timeout).call(opening())
+            fault = Models(environment | {"REGREEN_MODEL_TIMEOUT_SECONDS": timeout}).call(opening())
     assert (fault.kind, fault.estimated) == (FaultKind.TIMEOUT, True)
 
 

@@ -80,6 +80,7 @@ def test_a_malformed_name_is_refused_with_its_source(name):
             ("local:x", {"REGREEN_MODEL_PRICES": bad}, "takes")
             for bad in ("local:x=0", "local:x=-1/2", "free")
         ),
+        *(("local:x", {"REGREEN_MODEL_TIMEOUT_SECONDS": bad}, "whole number") for bad in ("0", "10m")),
         ("local:x", {"REGREEN_MODEL_PRICES": "x=1/2"}, "A model in REGREEN_MODEL_PRICES must be"),
     ],
 )

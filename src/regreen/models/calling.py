@@ -1,9 +1,11 @@
 """One request in, one value out."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from regreen.errors import RegreenError
 from regreen.models import prices
 from regreen.models.conversation import prepare
 from regreen.models.endpoints import locate
@@ -16,9 +18,9 @@ MOST_OUTPUT = 20_000
 class Models:
     """Safe to share between threads. It raises `RegreenError` for a bad setting, and returns all else."""
 
-    def __init__(self, environment: Mapping[str, str] = os.environ, *, timeout: float = 600) -> None:
+    def __init__(self, environment: Mapping[str, str] = os.environ, *, timeout: float | None = None) -> None:
         self._environment = environment
-        self._timeout = timeout
+        self._timeout = timeout or _timeout(environment)
         self._prices = prices.parse_prices(environment.get(prices.VARIABLE, ""))
 
     def check(self, model: str) -> None:
@@ -53,3 +55,11 @@ class Models:
         rates = prices.rates(request.model, tokens, self._prices)
         limit = min(request.max_output, MOST_OUTPUT)
         return Quote(request.model, rates.dearest_prompt(tokens), rates.cost(Usage(output=1)), limit)
+
+
+def _timeout(environment: Mapping[str, str]) -> int:
+    """A model on a CPU can take longer than this default just to read its prompt."""
+    text = environment.get(name := "REGREEN_MODEL_TIMEOUT_SECONDS", "").strip() or "600"
+    if not re.fullmatch("[1-9][0-9]{0,4}", text):
+        raise RegreenError(f"{name} must be a whole number from 1 to 99999, not {text[:80]!r}.")
+    return int(text)

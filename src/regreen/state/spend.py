@@ -25,7 +25,7 @@ LEAST_OUTPUT = 512
 """With fewer tokens than this, a model is cut off before it has finished thinking."""
 DAY = 86_400
 HOLD_SECONDS = 15 * 60
-"""Longer than any request may take: a reservation still open by then belongs to a dead process."""
+"""A reservation still open by then is not worth waiting for: its process is dead or its model slow."""
 
 
 @dataclass(frozen=True, slots=True)
