@@ -29,8 +29,10 @@ def test_chained():
 class TestCart:
     @pytest.mark.parametrize("item", ["plum - 1.5"])
     def test_ready(self, item):
-        ready = WAY == "green"
+        ready = WAY in ("green", "later")
         assert ready
+        stocked = WAY == "green"
+        assert stocked
 
 def test_last():
     if WAY == "killed":

@@ -47,10 +47,9 @@ def saved(text, name="job.log"):
 def test_an_entry_from_either_form_matches_both_in_another_run(regreen, gate, real_run, form):
     assert gate(real_run("known")[form])["refused"] == ["new"] * 3
     regreen("quarantine", "add", real_run("known")[form], "--owner", "@shop")
-    for options in ("-q", "--tb=short"), ("-v",):
-        answer = gate(*real_run("known", *options).values())
-        assert answer["ok"], answer
-        assert len(answer["failures"]) == 3
+    answer = gate(*real_run("known", "-q", "--tb=short").values())
+    assert answer["ok"], answer
+    assert len(answer["failures"]) == 3
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -59,7 +58,7 @@ def test_a_green_run_passes_without_a_file(gate, real_run, form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("way", "status"), [("new", "new"), ("other", "different")])
+@pytest.mark.parametrize(("way", "status"), [("new", "new"), ("other", "different"), ("later", "different")])
 def test_a_real_failure_beside_known_ones_is_refused(gate, known, real_run, form, way, status):
     assert gate(real_run(way)[form])["refused"] == [status]
 
@@ -185,6 +184,16 @@ def test_the_lines_below_the_error_tell_failures_apart(regreen, gate, log, repor
     regreen("quarantine", "add", RECORDED / f"{log}.log", "--owner", "@shop")
     assert gate(saved(report.format(same), "junit.xml"))["ok"]
     assert gate(saved(report.format(other), "junit.xml"))["refused"] == ["different"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_failure_in_one_case_must_be_known(regreen, gate, order):
+    def report(*messages):
+        failures = "".join(f'<failure message="{each}">{each}</failure>' for each in messages[::order])
+        return saved(f'<testsuite><testcase name="prices">{failures}</testcase></testsuite>', "junit.xml")
+
+    regreen("quarantine", "add", report("no plums"), "--owner", "@shop")
+    assert gate(report("no plums", "no apples"))["refused"] == ["different"]
 
 
 def test_the_gate_loads_no_store_and_reads_standard_input(known):

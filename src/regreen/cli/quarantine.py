@@ -141,7 +141,7 @@ def _failures_in(target: str) -> list["Failing"]:
 
 def _stored_failures(name: str) -> list["Failing"]:
     from regreen.quarantine.entries import failing_of
-    from regreen.quarantine.runs import log_run
+    from regreen.quarantine.logged import log_run
     from regreen.records.history import LogState
     from regreen.triage.stored import split_job_name
     from regreen.triage.stored_jobs import diagnose_stored

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Self
 
@@ -56,10 +56,8 @@ class Failing:
         head = "" if re.match(r"(FAILED|ERROR) .*\.\.\.$", message) else head
         head, at = _find(head, lines)
         error = [head, *_values(lines[at:]), *filter(_GO_REPORT.match, lines)] if at is not None else [head]
-        if at and all(map(_VAGUE.fullmatch, error)):
-            error += [line for line in reversed(lines[:at]) if not _FRAME.match(line)][
-                : bool(_PYTHON.search(detail))
-            ]
+        if at and _PYTHON.search(detail) and all(map(_VAGUE.fullmatch, error)):
+            error += _statement_that_raised(lines[:at])
         crashed = _NOT_A_TEST.fullmatch(test) or any(map(_CRASH.search, [message, head, *lines[:3]]))
         return cls(
             test,
@@ -72,11 +70,24 @@ class Failing:
     def is_like(self, test: str, error: str) -> bool:
         known, mine = comparable(error), comparable(self.error)
         further = {normalise(line) for line in self.error.split("\n") if _GO_REPORT.match(line)}
+        # A traceback also shows the statements that passed, so being among its lines is not enough.
+        is_by_statement = len(mine) == 2 and _VAGUE.fullmatch(self.error.partition("\n")[0])
         return (
-            identify_test(test) == identify_test(self.test)
+            (known == mine or not is_by_statement or len(known) == 1)
+            and identify_test(test) == identify_test(self.test)
             and known[:1] == mine[:1]
             and further <= set(known) <= self.lines
         )
+
+
+@dataclass
+class Run:
+    """What one log or report shows."""
+
+    name: str
+    failures: list[Failing] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    has_tests: bool = False
 
 
 def comparable(error: str) -> list[str]:
@@ -108,3 +119,10 @@ def _values(lines: list[str]) -> list[str]:
     below = list(takewhile(lambda line: not _FRAME.match(line), below))
     announced = 3 if head.endswith(":") else 0
     return [line for at, line in enumerate(below) if at < announced or _VALUE.match(line)][:_MOST_VALUES]
+
+
+def _statement_that_raised(above: list[str]) -> list[str]:
+    source = [line for line in above if not _FRAME.match(line) and "self.failureException" not in line]
+    checks = [line for line in source[-_MOST_VALUES:] if re.match(r"(self\.)?assert|raise\b", line)]
+    is_continued = source and not re.match(r"[\w.]+ = |[\w.]+\(|await ", source[-1])
+    return (checks if checks and is_continued else source)[-1:]

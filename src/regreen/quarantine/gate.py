@@ -7,8 +7,7 @@ from datetime import date
 from enum import StrEnum
 
 from regreen.quarantine.entries import Entry
-from regreen.quarantine.failing import Failing, is_generic
-from regreen.quarantine.runs import Run
+from regreen.quarantine.failing import Failing, Run, is_generic
 from regreen.records.testing import identify_test
 
 

@@ -15,7 +15,8 @@ from regreen.weakening.strength import Assertion, is_assertion, telling
 _ALIKE = 0.5
 _COVERED = 0.8
 _CHECKS_BY_NAME = re.compile(
-    r"(?i)\b((?:[a-z]*_)?(?:assert|check|verify|validate|ensure|expect|compare|must|should|poll|eventually|until"
+    r"(?i)\b((?:[a-z]*_)?(?:assert|check|verify|validate|ensure|expect|compare|must|should|poll"
+    r"|eventually|until"
     r"|require(?!\()|wait(?!ForTimeout|\()|find(?:All)?By)\w*)!?\("
 )
 _LIBRARY_ASSERTION = re.compile(

@@ -14,7 +14,8 @@ _LOOSER_WHEN_HIGHER = re.compile(
     r"|(?:InDelta|InEpsilon|\.closeTo|approximately|approx|between)\(.*, |assert(?:Array)?Equals\(.*,.*, )$"
 )
 _LOOSER_WHEN_LOWER = re.compile(
-    rf"(?i)(?:\b(?:places|decimals?|significant|digits|min_?(?:acc|score)\w*) ?[=:] ?|{_ABOVE}(?:[\w.]+ ?\* ?)?"
+    rf"(?i)(?:\b(?:places|decimals?|significant|digits|min_?(?:acc|score)\w*) ?[=:] ?"
+    rf"|{_ABOVE}(?:[\w.]+ ?\* ?)?"
     r"|toBeCloseTo\(.*, |between\(|almost_?equal\(.*,.*, )$"
 )
 # What a tool assumes where the argument is left out.

@@ -24,7 +24,8 @@ _DELEGATES = re.compile(
     r"uses: (\./|\S+/\.github/workflows/|pre-commit)|\b(make|just|tox|nox|pre-commit run) |\.sh\b|^include:"
 )
 _RUNS_COMMANDS = re.compile(
-    r"(?i)\.github/|\bci\b|travis|circleci|pipeline|appveyor|buildkite|Jenkinsfile|Taskfile|pre-commit|lefthook"
+    r"(?i)\.github/|\bci\b|travis|circleci|pipeline|appveyor|buildkite|Jenkinsfile|Taskfile"
+    r"|pre-commit|lefthook"
     r"|package\.json|tox\.ini|\.toml .*(commands|cmd|pytest |mypy |ruff )"
 )
 _DOES_NOTHING = re.compile(

@@ -16,7 +16,8 @@ class Strength(IntEnum):
 
 
 _MATCHERS = (
-    r"(?i:(?:not|strict|deep|loose|doesNot)*(?:equals?|same|ok|is|match|has|throws?(?:Async)?|rejects?|resolves"
+    r"(?i:(?:not|strict|deep|loose|doesNot)*(?:equals?|same|ok|is|match|has|throws?(?:Async)?"
+    r"|rejects?|resolves"
     r"|true|truthy|false|falsy|like|regex|snapshot|nil|len|contains|noerror))"
 )
 _ASSERTS = re.compile(
@@ -64,9 +65,9 @@ _STRENGTHS = (
 )
 _BARE = re.compile(r"assert |assert!?\(|(?:\w+\.)?(?:assert_?True|True|ok|truthy)\(")
 _VOCABULARY = words_in(
-    "assert assertions self t to be is equal equals eq expect that strict deep not true false require should have"
-    " been await if err nil none null ok same const let var in and with pytest def func fn function async void"
-    " public test it testing return the a f throws exception"
+    """assert assertions self t to be is equal equals eq expect that strict deep not true false require
+    should have been await if err nil none null ok same const let var in and with pytest def func fn
+    function async void public test it testing return the a f throws exception"""
 )
 NUMBER = r"(?<![\w.])-?\d[\d_]*(?:\.\d*)?(?:e[-+]?\d+)?|(?<![\w.)\]])\.\d+"
 _LITERAL = rf"(?:[Tt]rue|{NUMBER}|\"\")"

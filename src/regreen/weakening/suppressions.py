@@ -90,9 +90,9 @@ class _Suppression:
 
 def added_suppressions(changes: Changes, fates: Fates) -> Iterator[Weakening]:
     was: dict[Hashable, dict[_Suppression, None]] = defaultdict(dict)
-    for each in (found for each in changes.old if each.changed for found in _suppressions(each)):
-        for place in each.places:
-            was[place][each] = None
+    for earlier in (found for each in changes.old if each.changed for found in _suppressions(each)):
+        for place in earlier.places:
+            was[place][earlier] = None
     # A new test may pass a wrong type on purpose, and silences nothing that was checked.
     changed = (each for each in changes.new if each.changed and each.test not in fates.brand_new)
     for new in (found for each in changed for found in _suppressions(each)):
