@@ -12,7 +12,7 @@ from regreen.weakening.settings import adopted_tools, settings_in
 from regreen.weakening.skips import added_skips
 from regreen.weakening.statements import words_in
 from regreen.weakening.steps import weakened_steps
-from regreen.weakening.strictness import relaxed_limits, relaxed_switches
+from regreen.weakening.strictness import new_allowances, relaxed_limits, relaxed_switches
 from regreen.weakening.suppressions import added_suppressions
 
 __all__ = ["Kind", "Weakening", "find_weakenings"]
@@ -34,6 +34,7 @@ def find_weakenings(patch: str) -> list[Weakening]:
         *weakened_commands(changes),
         *weakened_steps(changes),
         *relaxed_limits(old, new),
+        *new_allowances(old, [each for each in new if each.statement.path not in changes.new_files]),
         *relaxed_switches(changes, old, new),
         *changed_lists(old, new),
         *longer_ignore_files(changes, adopted),

@@ -121,6 +121,13 @@ class _StandIns:
             for hunk, statements in grouped(changed, "hunk").items()
             if hunk in self._asserting
         }
+        slept = {each.hunk for each in changes.removed if re.search(r"(?i)sleep\(", each.code)}
+        self._waited_for = {
+            hunk: frozenset().union(*(each.words for each in statements))
+            for hunk, statements in grouped(changed, "hunk").items()
+            if hunk in slept
+            and any(re.match(r"(while|loop|select)\b|for \{", each.code) for each in statements)
+        }
         openers = {parent for each in asserting for parent in each.parents() if parent.test_name is None}
         helpers = {name[1] or name[2] for each in openers if (name := _DEFINES.search(each.code))}
         was_called = {name for each in changes.removed for name in re.findall(r"(\w+)!?\(", each.code)}
@@ -137,7 +144,7 @@ class _StandIns:
     def account_for(self, old: Assertion) -> bool:
         statement = old.statement
         hunk, test = statement.hunk, statement.test and self._fates.successors.get(statement.test)
-        if (hunk, test) in self._delegating:
+        if (hunk, test) in self._delegating or old.words & self._waited_for.get(hunk, frozenset()):
             return True
         if _PLUMBING.match(statement.code):
             is_dropped = any(re.search(r"\b_ :?=", each.code) for each in self._added[hunk])
@@ -165,7 +172,7 @@ class _StandIns:
     def _is_merged(self, old: Assertion) -> bool:
         """Into a loop, or into a comparison of the whole, which also settles its size."""
         text = _SIZE.sub("", old.statement.text)
-        text = re.sub(r"\d+\)*;?$", "", text) if re.search(r"(?i)len|size", old.statement.code) else text
+        text = re.sub(r"\b\d+\b", "", text) if re.search(r"(?i)len|size", old.statement.code) else text
         return _share(telling(words_in(text)), self._written[old.statement.hunk]) >= _COVERED
 
     def _was_one_branch(self, old: Assertion, beside: list[Statement]) -> bool:

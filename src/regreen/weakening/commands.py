@@ -64,7 +64,7 @@ _CHECKS_LESS = re.compile(
 _PICKS_TESTS = re.compile(r"(?:test|jest|mocha)\b.* (?:-[kmt]|-run|--grep|--testNamePattern|--tests)[ =]\S+")
 _CHECKS_MORE = re.compile(
     r"(?<![\w-])(?:-D ?warnings|--deny[= ]warnings|-W ?error|--strict(?![\w-])|-race|--check(?![\w-])"
-    r"|--max-warnings|--check-coverage|--exit-non-zero-on-fix|-o pipefail|set -e)"
+    r"|--max-warnings|--check-coverage|--100|--exit-non-zero-on-fix|-o pipefail|set -e)"
 )
 
 
@@ -130,7 +130,8 @@ def _is_chore(new: Statement) -> bool:
         return any("$?" in each.text or "PIPESTATUS" in each.text for each in new.following())
     if checks_run_by(new) or not re.search(r"\|\||; ", new.text):
         return False
-    return new.language is Language.SCRIPT or bool(_HOUSEKEEPING.search(new.text))
+    is_any_script = new.language is Language.SCRIPT and not re.search(r"(?i)test|e2e|lint|check", new.text)
+    return is_any_script or bool(_HOUSEKEEPING.search(new.text))
 
 
 def _gains_a_dash(new: Statement, earlier: list[Statement]) -> bool:

@@ -113,14 +113,10 @@ def _items_of(setting: Setting, keys: re.Pattern[str]) -> list[str]:
     if holder or keys is _SELECTS:
         return items if holder else []
     # The heading of these tables often lies beyond the hunk.
-    if any(map(_names_files, above[:2])):
-        return [item for item in items if re.fullmatch(r"[A-Z]+\d+", item)]
-    if (
-        not setting.key
-        and not setting.under
-        and re.search(r"(jest|vitest|playwright)\.config", setting.place)
-    ):
-        return [item for item in items if re.search(r"\w\.(test|spec)\b", item)]
+    if any(map(_names_files, above[:2])) or not any(above):
+        return [item for item in items if re.fullmatch(r"[A-Z]+\d{3,4}|[^*]*\w\.(test|spec)\b.*", item)]
+    if "collectcoveragefrom" in above:
+        return [item for item in items if item.startswith("!")]
     is_excused = "golangci" in setting.place and "issues" in setting.under and not setting.value.isdigit()
     return items if is_excused or _is_a_lax_module(setting) else []
 

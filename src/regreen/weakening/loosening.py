@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from regreen.weakening.statements import words_in
 from regreen.weakening.strength import NUMBER, Assertion, Strength
 
-_BELOW = r"(?:<=?|(?:less\w*|below|at_?most|within|offset)\((?:.*, )?) ?"
-_ABOVE = r"(?:(?<![=-])>=?|(?:greater\w*|above|at_?least)\((?:.*, )?) ?"
+_BELOW = r"(?:<=?|(?:less\w*|below|most|within|offset)\((?:.*, )?) ?"
+_ABOVE = r"(?:(?<![=-])>=?|(?:greater\w*|above|least)\((?:.*, )?) ?"
 _LOOSER_WHEN_HIGHER = re.compile(
     r"(?i)(?:(?:\b|_)(?:[ar]?tol|rel|abs|delta|eps|epsilon|[a-z]*tolerance|max_relative|margin|slack|leeway"
     rf"|max_?(?:diff|err)\w*|threshold) ?:?[=:] ?|{_BELOW}(?:[\w.]+ ?[*+] ?)?|{_ABOVE}[\w.]+ ?- ?"

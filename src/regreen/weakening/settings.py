@@ -18,7 +18,8 @@ _OF_A_TOOL = re.compile(
     r"(?i)lint|ruff|flake8|mypy|pyright|test|cover|codecov|jacoco|nyc|c8rc|[tj]sconfig|biome|clippy"
     r"|checkstyle"
     r"|pmd|sonar|pyproject|setup\.cfg|tox\.ini|package\.json|pom\.xml|\.gradle|pre-commit|workflows/|\bci\b"
-    r"|travis|deny\.toml|audit|bandit|\.conf(ig)?\.|mocharc|spell|typos|Cargo\.toml|makefile|\.sh\b|props\b"
+    r"|travis|deny\.toml|audit|bandit|\.conf(ig)?\.|mocharc|taprc|spell|typos|Cargo\.toml|makefile"
+    r"|\.sh\b|props\b"
     r"|csproj|pipeline|rubocop|detekt|stryker|golangci|circleci|isort|knip|size-?limit|tarpaulin|lychee"
 )
 _TOOLS = words_in("ruff flake pylint mypy pyright eslint biome golangci prettier codespell stylelint bandit")

@@ -29,6 +29,7 @@ _LIST_OF_EXCUSES = re.compile(
     r"|suppress_warnings)\w*(: [^=]+)? (:|\+)?= "
     r"(\w+\(|new \w+\(|(map)?\[\w*\]\w+)?([\[{]|\(\"\",|(?<=\w\())"
 )
+_VERSION_BOUND = re.compile(r" ([<>]=?) [\w.]*?[(\"']{0,2}(\d[\d., ]*)")
 _STRING = re.compile(r"\"([^\"]*)\"|'([^']*)'")
 
 
@@ -118,16 +119,26 @@ def _has_wider_logic(old: Statement, new: Statement) -> bool:
         return len(re.findall(pattern, new.code)) - len(re.findall(pattern, old.code))
 
     more, fewer = gained(r" or |\|\||any\("), gained(r" and |&&|all\(")
-    if re.search(r"(?i)unless|runIf|assumeTrue", new.code):
+    if is_inverted := re.search(r"(?i)unless|runIf|assumeTrue", new.code):
         more, fewer = fewer, more
     is_a_list = re.search(r"^@Disabled|^collect_ignore| in [\[({]|any\(", new.code)
     return (
         (more > 0 and fewer <= 0)
         or (fewer < 0 and new.words < old.words)
         or bool(is_a_list and old.words < new.words and max(gained('""'), gained(",")) > 0)
+        or (gained("!=") > 0 > gained("==") and not is_inverted)
+        or _takes_in_more_versions(*((new, old) if is_inverted else (old, new)))
         or gained("strict=False") > 0
         or (gained("strict=True") < 0 and "xfail" in new.code)
     )
+
+
+def _takes_in_more_versions(old: Statement, new: Statement) -> bool:
+    was, now = (_VERSION_BOUND.search(each.text) for each in (old, new))
+    if not (was and now and was[1] == now[1]) or re.search(r"\bnot\b|!", new.code):
+        return False
+    before, after = ([int(part) for part in re.findall(r"\d{1,9}", each[2])] for each in (was, now))
+    return after > before if now[1].startswith("<") else after < before
 
 
 def _is_in_new_code(changes: Changes, fates: Fates, statement: Statement) -> bool:

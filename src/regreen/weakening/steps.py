@@ -68,7 +68,7 @@ def _switches(changes: Changes) -> Iterator[Weakening]:
 
 
 def _is_same_switch(old: Statement, new: Statement) -> bool:
-    if "true" in new.words and "true" not in old.words:
+    if "true" in new.words - old.words or new.text.count("||") > old.text.count("||"):
         return False
     if not (old.parent and new.parent):
         return old.hunk == new.hunk or old.key == new.key

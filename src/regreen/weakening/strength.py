@@ -31,12 +31,13 @@ _ASSERTS = re.compile(
 )
 _NO_MATCHER = re.compile(r"(await )?(expect|assertThat)\((?!.*(\)\.|, ))[^{]*\);|expect\(.*\)\.to[A-Z]\w+;?")
 _GO_FAILS = re.compile(r"\w+(\.T\(\))?\.(Errorf?|Fatalf?|Fail|FailNow)\(")
+_COUNTS_ASSERTIONS = re.compile(r"expect\.assertions\(")
 _IMPORTS = re.compile(
     r"(import|from|use|def|async def|func|fn|function|pub|public|private|static|macro_rules)\b"
 )
 # The first row that matches decides, so what is weaker comes first where names overlap.
 _STRENGTHS = (
-    (Strength.PARTIAL, r"Containing\(|\bapprox\(|expect\.any\w*\(|\bANY\b"),
+    (Strength.PARTIAL, r"matches!\(.* \| |Containing\(|\bapprox\(|expect\.any\w*\(|\bANY\b"),
     (
         Strength.EXISTS,
         r"is not None|(?i:not_?(?:null|none|nil|empty|zero)|not\.toBe(?:Null|Undefined)|IsInstance"
@@ -48,7 +49,7 @@ _STRENGTHS = (
     ),
     (
         Strength.PARTIAL,
-        r"(?i:almost|allclose|isclose|close_?to|InDelta|InEpsilon|greater|less|at_?least|at_?most"
+        r"(?i:almost|allclose|isclose|close_?to|InDelta|InEpsilon|greater|less|at[_.]?least|at[_.]?most"
         r"|between|regex"
         r"|subset|superset|contain(?!er|sExactly)|includes?\(|starts_?with|ends_?with|has(?:pre|suf)fix"
         r"|\.match(?:es)?\(|\.(?:above|below|within)\()|assertIn\(|toMatch(?:Object)?\("
@@ -60,7 +61,7 @@ _STRENGTHS = (
         r"==| is (?!not)|(?i:equal|assert_?same|assertIs\(|assert_eq|ContainsExactly|ElementsMatch|snapshot)"
         r"|(?:\.|^)(?:toBe|eql?|is|same|strictSame|toHaveLength|toHaveText)\(|(?:Called\w*"
         r"|called\w*_)(?:With|with|Times)\("
-        r"|toThrow\w*\(|cmp\.Diff|\bErrorIs\(|\bLen\(",
+        r"|, (?:is|times)\(|toThrow\w*\(|cmp\.Diff|\bErrorIs\(|\bLen\(",
     ),
 )
 _BARE = re.compile(r"assert |assert!?\(|(?:\w+\.)?(?:assert_?True|True|ok|truthy)\(")
@@ -94,7 +95,8 @@ def is_assertion(statement: Statement) -> bool:
             return not (statement.parent and re.match(r"(\} else )?if ", statement.parent.code))
     if statement.language is Language.RUST:
         code = code.replace(".expect(", "")
-    return bool(_ASSERTS.search(code)) and not _IMPORTS.match(code) and not _NO_MATCHER.fullmatch(code)
+    is_other = _IMPORTS.match(code) or _NO_MATCHER.fullmatch(code) or _COUNTS_ASSERTIONS.match(code)
+    return bool(_ASSERTS.search(code)) and not is_other
 
 
 @dataclass(eq=False)

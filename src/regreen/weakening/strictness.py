@@ -9,18 +9,20 @@ from regreen.weakening.kinds import Kind, Weakening
 from regreen.weakening.paths import Language
 from regreen.weakening.settings import Setting, plain_key
 
-_NUMBERED = re.compile(r"\b([A-Za-z][\w-]*+)[\"']?(?: ?[:?]?[=:] ?| |>|\()[\"']?(-?\d+(?:\.\d+)?)(?![\w.])")
+_NUMBERED = re.compile(r"\b([A-Za-z][\w.-]*+)[\"']?(?: ?[:?]?[=:] ?| |>|\()[\"']?(-?\d+(?:\.\d+)?)(?![\w.])")
 _COMPARES_COVERAGE = re.compile(r"(?i)\$.{0,20}cov.{0,30} (?:-lt|-ge|<|>=) \"?(\d+(?:\.\d+)?)")
 _FLOORS = re.compile(
-    r"(cov)?failunder\w*|(min|required)\w*(cov|coverage|score|ratio)|cov(erage)?(threshold|min"
-    r"|target|limit)\w*"
-    r"|minimum|lines|branches|functions|statements|target|break|minbound|minvalue"
-    r"|\w+coverage(threshold|min\w*)"
+    r".*failunder\w*|(min|required).*(cov|score|ratio).*|.*(cov|jacoco).*(threshold|min|target|limit|ratio).*"
+    r"|(.*\.)?(minimum|lines|branches|functions|statements|target|break|minbound|minvalue)"
 )
 _CEILINGS = re.compile(
     r"max(imum)?(allowed)?(warnings|errors|violations|issues|\w*complexity|(line|doc)length|args|branches"
     r"|statements|returns|locals|size|diff\w*)|linelength|mincomplexity|\w*threshold|tolerance|retries|retry"
     r"|limit|rerunfailingtestscount"
+)
+_ZERO_BY_DEFAULT = re.compile(
+    r"codecov\S* threshold$|(nextest|playwright|vitest|cypress|mocharc)\S* retr(y|ies)$"
+    r"|rerunfailingtestscount$"
 )
 _STRICT = re.compile(
     r"strict\w*|\w+strict|noimplicit\w+|nounused\w+|nounchecked\w+|nofallthrough\w+|exactoptional\w+"
@@ -68,6 +70,15 @@ def relaxed_limits(old: list[Setting], new: list[Setting]) -> Iterator[Weakening
                 yield setting.statement.weakens(Kind.LOWERED_THRESHOLD, what)
         if is_floor and not now[key] and (key not in ("target", "minimum", "break") or "cov" in place):
             yield earlier[0][1].statement.weakens(Kind.LOWERED_THRESHOLD, "the limit is gone")
+
+
+def new_allowances(old: list[Setting], new: list[Setting]) -> Iterator[Weakening]:
+    """Limits that were zero for want of a setting."""
+    earlier = {each.key for each in old}
+    for each in new:
+        is_above_zero = each.key not in earlier and re.search(r"[1-9]", each.value)
+        if is_above_zero and _ZERO_BY_DEFAULT.search(f"{each.statement.path} {each.key}"):
+            yield each.statement.weakens(Kind.LOWERED_THRESHOLD, "more may now go wrong")
 
 
 def _numbers(side: list[Setting]) -> dict[str, list[tuple[float, Setting]]]:
@@ -129,4 +140,8 @@ def _is_rule_turned_down(old: Setting | None, new: Setting) -> bool:
         return False
     if old and old.flag in _LEVELS:
         return _LEVELS[new.flag] < _LEVELS[old.flag]
-    return _LEVELS[new.flag] == 0 and not (new.flag == "none" and "eslint" in new.place)
+    # Presets make their rules errors, so one that is named only to be a warning is most often turned down.
+    if "eslint" in new.place:
+        is_in_old_table = not (new.statement.parent and new.statement.parent.changed)
+        return new.flag in ("off", "0") or (new.flag == "warn" and is_in_old_table)
+    return _LEVELS[new.flag] == 0

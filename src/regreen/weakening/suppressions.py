@@ -55,6 +55,7 @@ _ANNOTATIONS = (
     (_LINTER, r"#!?\[(?:cfg_attr\(.*, ?)?(?:allow|expect)\((?P<rules>[\w:, ]*?)(?:, ?reason.*)?\)"),
     (_LINTER, r"@(?:[\w.]+[.:])?Suppress(?:\w*Warnings|Lint)?\((?P<rules>[^)]*)"),
     (_LINTER, r"#\s?pragma (?:warning ?\(?disable|\w+ diagnostic ignored)|\[SuppressMessage"),
+    (_LINTER, r"(?P<rules>clippy::\w+),$"),  # in a list that opens above the hunk
     (_TYPES, r"@(?:typing\.)?no_type_check"),
     ("the formatter", r"#!?\[rustfmt::skip"),
     ("coverage", r"#\[(?:coverage\(off|cfg\(not\(tarpaulin)|\[ExcludeFromCodeCoverage"),
@@ -120,7 +121,9 @@ def _suppressions(statement: Statement) -> Iterator[_Suppression]:
         found += [
             (silences, match) for silences, pattern in _DIRECTIVES for match in pattern.finditer(comment)
         ]
-    if statement.language is not Language.CONFIG and statement.code.startswith(("#", "@", "[", "pytestmark")):
+    if statement.language is not Language.CONFIG and statement.code.startswith(
+        ("#", "@", "[", "pytestmark", "clippy::")
+    ):
         found += [
             (silences, match)
             for silences, pattern in _ANNOTATIONS
