@@ -20,7 +20,7 @@ _USUAL = {
 }
 _PERMISSION_FOR = {
     "/actions/": "actions",
-    "/check-runs/": "checks",
+    "/check-runs": "checks",
     "/dependabot/": "vulnerability_alerts",
     "/(pulls|issues)": "pull_requests",
     "/(commits|compare|contents|branches)": "contents",

@@ -85,6 +85,18 @@ class Comment:
     """A pull request's number, or a commit."""
     author: str
     body: str
+    edits: int = 0
+    reactions: list[tuple[str, str]] = field(default_factory=list)
+    """Who, and which."""
+
+
+@dataclass
+class CheckRun:
+    id: int
+    sha: str
+    author: str
+    fields: dict = field(default_factory=dict)
+    annotations: list[dict] = field(default_factory=list)
 
 
 @dataclass
@@ -222,6 +234,8 @@ class Repository:
         self.jobs: dict[int, Job] = {}
         self.pulls: dict[int, Pull] = {}
         self.comments: list[Comment] = []
+        self.checks: dict[int, CheckRun] = {}
+        self.roles = {"alice": "write"}
         self.allows_drafts = True
         self.protected_branches: list[str] = []
         self.alerts: list[Alert] | None = None

@@ -17,7 +17,13 @@ def workflow_id(run: Run) -> int:
 
 
 def user(login: str) -> dict:
-    return complete("simple-user", login=login)
+    return complete("simple-user", login=login, type="Bot" if login.endswith("[bot]") else "User")
+
+
+def app_of(login: str) -> dict | None:
+    if not login.endswith("[bot]"):
+        return None
+    return complete("integration", id=4242 if login == "regreen[bot]" else 15368, owner=user("acme"))
 
 
 def repository(of: Repository, schema: str = "full-repository", fork: str | None = None) -> dict:
@@ -161,7 +167,14 @@ def pull(of: Pull, schema: str = "pull-request-simple", **more) -> dict:
 def comment(of: Comment, url: str) -> dict:
     schema, page = ("issue-comment", "pull") if isinstance(of.on, int) else ("commit-comment", "commit")
     return complete(
-        schema, id=of.id, body=of.body, user=user(of.author), html_url=f"{url}/{page}/{of.on}#{of.id}"
+        schema,
+        id=of.id,
+        body=of.body,
+        user=user(of.author),
+        html_url=f"{url}/{page}/{of.on}#{of.id}",
+        created_at="2026-01-01T00:00:00Z",
+        updated_at=f"{2026 + of.edits}-01-01T00:00:00Z",
+        **({"performed_via_github_app": app_of(of.author)} if page == "pull" else {}),
     )
 
 

@@ -173,6 +173,8 @@ def download_log(call: Call, job_id: str):
 
 @get("/check-runs/{check_run_id}/annotations")
 def list_annotations(call: Call, check_run_id: str):
+    if check := call.repository.checks.get(int(check_run_id)):
+        return [complete("check-annotation", **each) for each in call.page(check.annotations)]
     return [
         payloads.annotation(each) for each in call.page(by_id(call.repository.jobs, check_run_id).annotations)
     ]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
-from tests.fake_github import git_http, openapi, writes  # noqa: F401
+from tests.fake_github import git_http, openapi, reviews, writes  # noqa: F401
 from tests.fake_github.access import App, HttpError, Token
 from tests.fake_github.loopback import Request, Response, Server
 from tests.fake_github.model import Repository
@@ -191,7 +191,11 @@ class FakeGitHub:
         call = Call(self.app, repository, query, json.loads(request.body or "{}"), token)
         self.violations += openapi.request_violations(route.method, route.template, call.body)
         answer = route.handler(call, **names)
-        status = 302 if isinstance(answer, Blob) else {"GET": 200, "POST": 201, "DELETE": 204}[route.method]
+        status = (
+            302
+            if isinstance(answer, Blob)
+            else {"GET": 200, "POST": 201, "PATCH": 200, "DELETE": 204}[route.method]
+        )
         self.violations += openapi.violations(route.method, route.template, request.query, status, answer)
         if isinstance(answer, Blob):
             signature = str(len(self._blobs))

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Protocol
 
 from regreen.providers.errors import OverBudget
+from regreen.providers.reviews import Reviews
 from regreen.records.alerts import Alert
 from regreen.records.history import Commit, Conclusion, Job, JobBundle, RepositoryInfo
 from regreen.records.runs import FetchedJob, FileChange, PullRequest, Run, RunListing
@@ -166,6 +167,7 @@ class Project:
     close: Callable[[], None]
     budget: Budget
     publisher: Publisher
+    reviews: Reviews
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,18 @@ import os
 import re
 import subprocess
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from regreen.errors import RegreenError
 from regreen.providers.github import urls
 from regreen.providers.protocol import Manners, Project, Target
 from regreen.providers.spool import Spool
+
+if TYPE_CHECKING:
+    from regreen.providers.github.app import App
+    from regreen.providers.github.client import Line
 
 _PATH = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
 _REMOTE = re.compile(
@@ -41,7 +46,19 @@ def can_connect(system: str) -> bool:
     return system == SYSTEM
 
 
-def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Project:
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """What a long-lived process keeps from one project to the next."""
+
+    line: "Line"
+    token: tuple[str, str] | None = field(repr=False)
+    """With its source. None when the App mints them."""
+    app: "App | None"
+
+
+def connect(
+    target: Target, manners: Manners, scratch: Path | None = None, shared: Shared | None = None
+) -> Project:
     """Makes no request. Downloads take room in `scratch`, or else in the temporary folder."""
     from regreen.providers.github.access import NoToken, find_endpoint, find_token
     from regreen.providers.github.actions import Actions
@@ -49,24 +66,40 @@ def connect(target: Target, manners: Manners, scratch: Path | None = None) -> Pr
     from regreen.providers.github.client import Client
     from regreen.providers.github.host import GitHub
     from regreen.providers.github.publishing import GitHubPublisher
+    from regreen.providers.github.reviewing import GitHubReviews
 
     endpoint = find_endpoint(target.host, os.environ)
-    app = App.find(endpoint, os.environ)
+    app = shared.app if shared else App.find(endpoint, os.environ)
+    line = shared.line if shared else None
     opened = ExitStack()
     try:
-        client = Client(endpoint, *find_token(endpoint, os.environ), manners, Spool(scratch))
+        found = shared.token if shared else find_token(endpoint, os.environ)
     except NoToken:
         if app is None:
             raise
+        found = None
+    if found:
+        client = Client(endpoint, *found, manners, Spool(scratch), line)
+    else:
+        assert app is not None
         token = opened.enter_context(closing(ReadingToken(app, target.path)))
-        client = Client(endpoint, token, SOURCE, manners, Spool(scratch))
+        client = Client(endpoint, token, SOURCE, manners, Spool(scratch), line)
     opened.callback(client.close)
     host = GitHub(client, target.path)
     address = f"{endpoint.api_url} {target.path.lower()}"
     publisher = GitHubPublisher(client, host, app)
-    return Project(
-        Actions(client, host), host, address, client.release, opened.close, client.budget, publisher
-    )
+
+    def writer(*permissions: str) -> Client:
+        """With an App, its token is minted at the first request, and may write only these."""
+        token, source = client.token, client.token_source
+        if app:
+            lease = ReadingToken(app, host.path, dict.fromkeys(permissions, "write"))
+            token, source = opened.enter_context(closing(lease)), SOURCE
+        return opened.enter_context(closing(Client(endpoint, token, source, manners, Spool(scratch))))
+
+    ci = Actions(client, host, lambda: writer("actions") if client.token_source == SOURCE else client)
+    reviews = GitHubReviews(client, host, app, lambda: writer("pull_requests", "checks"))
+    return Project(ci, host, address, client.release, opened.close, client.budget, publisher, reviews)
 
 
 def current_checkout() -> Target | None:

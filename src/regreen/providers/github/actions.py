@@ -1,5 +1,6 @@
 """GitHub Actions as a CI system: finding runs and their jobs."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -32,8 +33,8 @@ _RERUN_DAYS = 30
 class Actions:
     name = SYSTEM
 
-    def __init__(self, client: Client, host: GitHub) -> None:
-        self._client = client
+    def __init__(self, client: Client, host: GitHub, writer: Callable[[], Client]) -> None:
+        self._client, self._writer = client, writer
         self._host = host
 
     def runs_between(self, since: datetime, until: datetime) -> RunListing:
@@ -115,7 +116,7 @@ class Actions:
         if job:
             path = f"jobs/{quote(self._current_id(run, job), safe='')}/rerun"
         try:
-            self._client.send("POST", f"{self._host.root}/actions/{path}")
+            self._writer().send("POST", f"{self._host.root}/actions/{path}")
         except Unavailable as error:
             raise Unavailable(f"{error} Look at the run before you ask again.") from None
         except Refused as refusal:

@@ -92,8 +92,8 @@ class App:
 class ReadingToken:
     """For those who have only an App. Minted at first use, and renewed before it expires."""
 
-    def __init__(self, app: App, path: str) -> None:
-        self._app, self._path = app, path
+    def __init__(self, app: App, path: str, permissions: Mapping[str, str] = _READING) -> None:
+        self._app, self._path, self._permissions = app, path, permissions
         self._minted = ExitStack()
         self._lock = threading.Lock()
         self._token, self._renew_at = "", 0.0
@@ -101,7 +101,8 @@ class ReadingToken:
     def __call__(self) -> str:
         with self._lock:
             if time.time() >= self._renew_at:
-                self._token = self._minted.enter_context(self._app.token(self._path, _READING, or_fewer=True))
+                minted = self._app.token(self._path, self._permissions, or_fewer=True)
+                self._token = self._minted.enter_context(minted)
                 self._renew_at = time.time() + _RENEW_SECONDS
             return self._token
 

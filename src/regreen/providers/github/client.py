@@ -36,6 +36,19 @@ class _TryAgain(Exception):
     pass
 
 
+class Line:
+    """Open connections, and what is known of the rate limit. Clients that share a quota may share one."""
+
+    def __init__(self, reserve: float) -> None:
+        self.quota = Quota(reserve)
+        # No API version is named: an older Enterprise Server rejects the ones that it does not know.
+        self.http = httpx2.Client(
+            headers={"accept": "application/vnd.github+json", "user-agent": f"regreen/{__version__}"},
+            timeout=httpx2.Timeout(30, connect=5),
+            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+        )
+
+
 class Client:
     def __init__(
         self,
@@ -44,6 +57,7 @@ class Client:
         token_source: str,
         manners: Manners,
         spool: Spool,
+        line: Line | None = None,
     ) -> None:
         self.endpoint = endpoint
         self.spool = spool
@@ -52,14 +66,10 @@ class Client:
         self.token: Callable[[], str] = (lambda: token) if isinstance(token, str) else token
         self.token_source = token_source
         self._patience = manners.patience
-        self._quota = Quota(manners.reserve)
+        self._line, self._is_line_shared = line or Line(manners.reserve), line is not None
+        self._quota = self._line.quota
         self._api = httpx2.URL(endpoint.api_url)
-        # No API version is named: an older Enterprise Server rejects the ones that it does not know.
-        self._http = httpx2.Client(
-            headers={"accept": "application/vnd.github+json", "user-agent": f"regreen/{__version__}"},
-            timeout=httpx2.Timeout(30, connect=5),
-            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
-        )
+        self._http = self._line.http
         self._answers: dict[object, object] = {}
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
         self._locks_lock = threading.Lock()
@@ -81,7 +91,7 @@ class Client:
         url = self._url(path, {})
         return self.once(url, lambda: self._fetch(url, lambda body: self.spool.add(body.iter_bytes(), limit)))
 
-    def send(self, method: Literal["POST", "DELETE"], path: str, body: object = None) -> Payload:
+    def send(self, method: Literal["POST", "PATCH", "DELETE"], path: str, body: object = None) -> Payload:
         """Sent once and never redirected: an answer that is lost may be that of a request that worked."""
         url = self._url(path, {})
         self.budget.spend()
@@ -119,7 +129,8 @@ class Client:
 
     def close(self) -> None:
         self.release()
-        self._http.close()
+        if not self._is_line_shared:
+            self._http.close()
 
     def _url(self, path: str, query: dict[str, str | int]) -> httpx2.URL:
         return httpx2.URL(self.endpoint.api_url + path, params=query or None)
