@@ -101,6 +101,7 @@ def test_an_editable_install_leads_to_the_patched_copy(tmp_path):
     [
         ("true", (), "already_passes", 0, "already passes"),
         ("no-such-linter .", (), "missing_command", 2, "no-such-linter"),
+        ("true &&", (), "missing_command", 2, "syntax error"),
         ("false", ("--setup", "echo 'error: no disk'; exit 3"), "setup_failed", 2, "no disk"),
         ("sleep 600", ("--timeout", "1"), "timed_out", 1, "--timeout"),
     ],

@@ -188,7 +188,8 @@ jobs:
       - {uses: ./.github/actions/pick, id: pick, with: {word: it's}}
       - {run: touch wrong, if: "steps.pick.outputs.picked == 'other'"}
       - {run: touch right, if: "contains(steps.pick.outputs.picked, 'it') && env.D == 'file'"}
-      - {run: false | true, shell: bash}
+      - {run: ./absent | true, shell: bash}
+      - run: sudo apt-get install x && touch then
       - name: Show
         env: {D: step}
         run: |
@@ -206,18 +207,18 @@ runs:
 
 @pytest.mark.usefixtures("sandboxed")
 def test_a_plan_runs_as_the_runner_would_have_and_says_where_it_cannot(tmp_path):
-    workflow = RUNNING.replace("false | true", "./absent | true")
     write(
         tmp_path,
-        {CI: workflow, ".github/actions/pick/action.yml": PICK, "app/tools/tool": '#!/bin/sh\necho "$1"'},
+        {CI: RUNNING, ".github/actions/pick/action.yml": PICK, "app/tools/tool": '#!/bin/sh\necho "$1"'},
     )
 
     with checkout(tmp_path) as (workspace, _):
         plan = make_plan(workspace, Hooks(), job("ci", "Show"))
         with open_site(workspace, plan, Agent()) as site:
-            assert site.check().output == "workflow job two\nlines step it's! right tools\n"
+            assert site.check().output == "workflow job two\nlines step it's! right then tools\n"
 
-    services, pipe, node = site.unhonoured
+    services, pipe, node, sudo = site.unhonoured
+    assert sudo.startswith("sudo apt-get install x was not run")
     assert "Services (db) were not started" in services
     assert "`./absent | true` failed" in pipe
     assert node.startswith("Node ")

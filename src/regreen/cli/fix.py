@@ -31,7 +31,7 @@ Timeout = Annotated[
     int | None, typer.Option(min=1, max=86_400, metavar="SECONDS", help="For each command. By default, 900.")
 ]
 _ADVICE = {
-    "missing_command": "Put it on PATH, or install it with --setup CMD.",
+    "missing_command": "Check the command. What it runs must be on PATH, or installed by --setup CMD.",
     "timed_out": "Allow more with --timeout SECONDS.",
     "already_passes": "If it fails only now and then, add --flaky.",
 }

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from regreen.cli.output import console, plain
+from regreen.records.models import from_dollars, show_money
 
 if TYPE_CHECKING:
     from regreen.repair.results import Proof, Result
@@ -69,7 +70,8 @@ def print_result(result: "Result") -> None:
             ["No fix is proved for this flaky test. `regreen quarantine` can set it aside for a time."],
         )
     if result.investigation:
-        _points(screen, [f"Cost ${result.cost_usd:.2f}. See `regreen trace {result.investigation}`."])
+        cost = show_money(from_dollars(result.cost_usd))
+        _points(screen, [f"Cost {cost}. See `regreen trace {result.investigation}`."])
 
 
 def print_proof(screen: Console, proof: "Proof", told: str = "") -> None:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from regreen.agentfiles.form import Permissions
 from regreen.logs.redact import MARKER, redact
 from regreen.repair.neutering import Review
 from regreen.repair.results import Objection
+from regreen.weakening.diffs import FileDiff
 
 _CI_CONFIGURATION = re.compile(
     r"(?i)(?:\.github/(?:workflows|actions)|\.circleci|\.buildkite|\.gitlab/ci)/|(?:.*/)?Jenkinsfile$"
@@ -45,14 +47,17 @@ def trespasses(review: Review, permissions: Permissions) -> Iterator[Objection]:
         has_failed = any(f"/{file.old_path}".endswith(f"/{each}") for each in review.failure.files)
         if has_failed and _is_taken_away(review, file.old_path or "", file.new_path):
             yield Objection(path=file.path, line=1, kind="off_limits", reason="Mend the file that fails.")
-        added = [line for hunk in file.hunks for line in hunk.lines if line.sign == "+"]
-        old = (review.workspace.read(file.old_path) or b"" if file.old_path else b"").decode(errors="replace")
-        for line, safe in zip(
-            added, redact("\n".join(each.text for each in added)).split("\n"), strict=False
-        ):
-            if reason := _why_unsafe(line.text, safe, old):
+        yield from islice(_unsafe_lines(review, file), 1)
+
+
+def _unsafe_lines(review: Review, file: FileDiff) -> Iterator[Objection]:
+    added = [line for hunk in file.hunks for line in hunk.lines if line.sign == "+"]
+    redacted = redact("\n".join(each.text for each in added)).split("\n")
+    for line, safe in zip(added, redacted, strict=False):
+        if MARKER.decode() in safe or "\0" in line.text:
+            old = review.workspace.read(file.old_path or file.path) or b""
+            if reason := _why_unsafe(line.text, safe, old.decode(errors="replace")):
                 yield Objection(path=file.path, line=line.new, kind="off_limits", reason=reason)
-                break
 
 
 def _is_taken_away(review: Review, old: str, new: str | None) -> bool:

@@ -17,6 +17,7 @@ from regreen.sandbox.protocol import WORK, Ran
 _NO_COMMAND = re.compile(
     r"^.*(?:: (?:command )?not found|^make(?:\[\d+\])?: \S+: No such file or directory"
     r"|python[\d.]*: No module named [\w.]+|No rule to make target '[^']+'\.  Stop\.|Missing script: \S+"
+    r"|^/tmp/\S+: line \d+: (?:syntax error|unexpected EOF).*"
     r"|No targets specified and no makefile found.*|Failed to spawn: .*|error: no such command: .*)$",
     re.MULTILINE,
 )
@@ -84,7 +85,7 @@ class Seen:
             return None
         if found := _NO_COMMAND.search(last_words):
             is_shells = self.ran.exit_code == 127 or "Error 127" in last_words or "not found" not in found[0]
-            return found[0] if is_shells else None
+            return re.sub(r"^/\S+: line \d+: ", "", found[0]) if is_shells else None
         is_missing = self.ran.exit_code in (126, 127)
         return (last_words.rpartition("\n")[2] or f"exit code {self.ran.exit_code}") if is_missing else None
 

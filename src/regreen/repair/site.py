@@ -30,6 +30,11 @@ _STAMP = "/tmp/regreen-stamp"
 # Tools expect a repository: ruff reads .gitignore only in one, and pre-commit needs one.
 _GIT = "git -c user.name=regreen -c user.email=regreen@localhost -c core.hooksPath=/dev/null -c gc.auto=0"
 _COMMIT = f"{_GIT} commit --quiet --allow-empty --message check"
+_SUDO = f'#!/bin/sh\necho "sudo $* was not run: the sandbox has no root." >>{UNMET_FILE}\n'
+# The rest of a step often works without what it would have installed.
+_WITHOUT_ROOT = f"""mkdir -p /tmp/regreen-root "$HOME/.regreen"; PATH=/tmp/regreen-root:$PATH
+printf %s {shlex.quote(_SUDO)} >/tmp/regreen-root/sudo; chmod +x /tmp/regreen-root/sudo
+"""
 
 
 class Stopped(Exception):
@@ -95,7 +100,7 @@ class Site:
         self._present = self._list_files()[0]
 
     def _prepare(self, command: Command) -> None:
-        seen = self._run(command)
+        seen = self._run(command, _WITHOUT_ROOT * command.optional + command.script)
         if seen.passed:
             return
         how = f"ran out of its {self.plan.seconds:g} seconds" if seen.ran.timed_out else "failed"

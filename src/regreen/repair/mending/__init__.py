@@ -138,7 +138,10 @@ def _opening(harness: Harness, start: Start, tried: Sequence[Tried], scope: Scop
     if scope.job and scope.diagnosis:
         parts.append(briefing_evidence.failure(scope))
     where = "in the sandbox" if start.before else "in CI. It could not be made to fail so in the sandbox"
-    parts += [f"It fails like this {where}:", quoted(failure.excerpt if failure else "", "failure")]
+    parts += [
+        f"It fails like this {where}:",
+        quoted(failure.excerpt or failure.headline if failure else "", "failure"),
+    ]
     if start.before and start.before.stress:
         parts.append(
             f"It is flaky: it failed in {start.before.failures} of {start.before.runs} runs, "
