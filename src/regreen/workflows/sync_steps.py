@@ -96,9 +96,11 @@ class Syncer:
     def report(self) -> SyncReport:
         if self.error:
             raise self.error
-        errors = list(dict.fromkeys(str(error) for error in self._errors.values() if error))
         coverage = self._ledger.coverage(self._kept_since)
-        return SyncReport(self._repository, coverage, self._jobs, self._lines, self._commits, errors)
+        return SyncReport(self._repository, coverage, self._jobs, self._lines, self._commits, self.errors())
+
+    def errors(self) -> list[str]:
+        return list(dict.fromkeys(str(error) for error in self._errors.values() if error))
 
     def plan(self, days: int) -> Plan:
         now = int(time.time())

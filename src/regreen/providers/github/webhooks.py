@@ -1,0 +1,156 @@
+"""GitHub's webhooks as events."""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Callable, Iterator, Mapping
+from urllib.parse import parse_qs
+
+from regreen.errors import RegreenError
+from regreen.logs.redact import redact
+from regreen.providers.github.parsing import parse_pull_request, parse_run
+from regreen.providers.payload import Payload
+from regreen.records.history import RepositoryInfo
+from regreen.records.runs import PullRequest, Run
+from regreen.records.tasks import Event
+
+SECRET = "REGREEN_GITHUB_WEBHOOK_SECRET"
+_MOST_COMMENT = 4000
+_PULL_ACTIONS = {
+    "opened": "opened",
+    "reopened": "reopened",
+    "ready_for_review": "ready",
+    "synchronize": "pushed",
+    "closed": "closed",
+}
+_Found = Iterator[tuple[str, str, dict[str, object]]]
+
+
+def is_signed(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    expected = "sha256=" + hmac.new(secret.encode(errors="replace"), body, hashlib.sha256).hexdigest()
+    given = headers.get("x-hub-signature-256", "")
+    return bool(secret) and hmac.compare_digest(expected.encode(), given.encode(errors="replace"))
+
+
+def read(host: str, headers: Mapping[str, str], body: bytes) -> list[Event]:
+    """Empty for a ping, and for all else that is of no use to us."""
+    try:
+        # A repository's own webhook sends a form unless it is told otherwise.
+        value = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
+    except (ValueError, KeyError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise RegreenError("The body is not a JSON object.")
+    if not (name := headers.get("x-github-event")):
+        raise RegreenError("The X-GitHub-Event header is missing.")
+    delivery = _clean(headers.get("x-github-delivery", ""))[:64] or hashlib.sha256(body).hexdigest()[:32]
+    payload = Payload(value)
+    installation = _id(payload["installation"]) or None
+    if name in ("installation", "installation_repositories"):
+        # What it says may be out of date by now, so the handler asks what is installed.
+        return [Event("installations_changed", delivery, None, installation)]
+    found = list(_READERS[name](payload, payload["action"].text, delivery)) if name in _READERS else []
+    repository = parse_repository(host, payload["repository"])
+    if found and repository is None:
+        raise RegreenError(f"This {name} event names no repository.")
+    return [Event(kind, _clean(key), repository, installation, data) for kind, key, data in found]
+
+
+def parse_repository(host: str, repository: Payload) -> RepositoryInfo | None:
+    path = repository["full_name"].text
+    owner, _, name = path.partition("/")
+    if not all(part.strip(".") and not part.strip(_NAME_CHARACTERS) for part in (owner, name)):
+        return None
+    is_private = repository["private"].value is not False
+    branch = _clean(repository["default_branch"].text) or "main"
+    return RepositoryInfo(host, path, _id(repository) or None, branch, is_private)
+
+
+def ended(run: Run) -> tuple[str, str, dict[str, object]]:
+    data = {"run_id": run.id, "attempt": run.attempt, "conclusion": run.conclusion}
+    return "run_ended", f"{run.id}/{run.attempt}", dict(data)
+
+
+def moved(pull: PullRequest, action: str, when: str) -> tuple[str, str, dict[str, object]]:
+    """A head is news once, whether the pull request was opened with it or it was pushed."""
+    key = f"{pull.number}/{pull.head_sha}" + ("" if action in ("opened", "pushed") else f"/{action}/{when}")
+    return "pull_request", key, {"pull_request": pull.number, "action": action, "sha": pull.head_sha}
+
+
+def _job(payload: Payload, action: str, _delivery: str) -> _Found:
+    job = payload["workflow_job"]
+    # Other jobs wait for the end of their run, and share its requests.
+    if action == "completed" and job["conclusion"].text in ("failure", "timed_out"):
+        job_id = _needed(job["id"], "job")
+        yield "job_ended", job_id, {"job_id": job_id, "run_id": _needed(job["run_id"], "run")}
+
+
+def _run(payload: Payload, action: str, _delivery: str) -> _Found:
+    if action == "completed":
+        _needed(payload["workflow_run"]["id"], "run")
+        yield ended(parse_run(payload["workflow_run"]))
+
+
+def _pull(payload: Payload, action: str, _delivery: str) -> _Found:
+    pull = payload["pull_request"]
+    if action in _PULL_ACTIONS:
+        _needed(pull["number"], "pull request")
+        when = pull["closed_at" if action == "closed" else "updated_at"].text
+        yield moved(parse_pull_request(pull), _PULL_ACTIONS[action], when)
+
+
+def _comment(payload: Payload, action: str, _delivery: str) -> _Found:
+    comment, issue = payload["comment"], payload["issue"]
+    is_on_pull = isinstance(issue["pull_request"].value, dict)
+    if action == "created" and is_on_pull:
+        yield from mention(comment, int(_needed(issue["number"], "pull request")))
+
+
+def mention(comment: Payload, number: int) -> _Found:
+    text, user = comment["body"].text, comment["user"]
+    if "@" in text and user["type"].text != "Bot" and not user["login"].text.endswith("[bot]"):
+        comment_id = _needed(comment["id"], "comment")
+        data = {"pull_request": number, "comment_id": comment_id, "author": user["login"].text}
+        yield (
+            "comment",
+            comment_id,
+            data | {"text": _clean(redact(text[: 2 * _MOST_COMMENT]))[:_MOST_COMMENT]},
+        )
+
+
+def _check(payload: Payload, action: str, delivery: str) -> _Found:
+    check = payload["check_run"]
+    if action == "requested_action":
+        data = {
+            "button": payload["requested_action"]["identifier"].text,
+            "check_id": _needed(check["id"], "check"),
+            "external_id": check["external_id"].text,
+            "sha": check["head_sha"].text,
+            "pull_request": next((each["number"].number for each in check["pull_requests"]), None),
+            "author": payload["sender"]["login"].text,
+        }
+        yield "button", delivery, dict(data)
+
+
+def _id(item: Payload) -> str:
+    return str(item["id"].number or "")
+
+
+def _needed(value: Payload, what: str) -> str:
+    if not value.number:
+        raise RegreenError(f"The event does not say which {what} it is about.")
+    return str(value.number)
+
+
+def _clean(text: str) -> str:
+    return text.replace("\0", "")
+
+
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+_READERS: dict[str, Callable[[Payload, str, str], _Found]] = {
+    "workflow_job": _job,
+    "workflow_run": _run,
+    "pull_request": _pull,
+    "issue_comment": _comment,
+    "check_run": _check,
+}

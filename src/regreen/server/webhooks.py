@@ -1,0 +1,65 @@
+"""Webhooks: limited in size, verified, stored, and only then acknowledged."""
+
+import asyncio
+import logging
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from regreen.errors import RegreenError
+from regreen.service.context import Service
+from regreen.service.metrics import WEBHOOKS
+from regreen.service.receiving import receive
+
+MOST_BYTES = 5 << 20
+_MOST_SECONDS = 30
+router = APIRouter(include_in_schema=False)
+log = logging.getLogger("regreen.webhooks")
+
+
+@router.post("/webhooks/github")
+async def webhook(request: Request) -> JSONResponse:
+    service: Service = request.app.state.service
+    if not service.hosts.webhook_secret:
+        return _refuse(401, "No webhook is accepted until REGREEN_GITHUB_WEBHOOK_SECRET is set.")
+    try:
+        body = await asyncio.wait_for(_read(request), _MOST_SECONDS)
+    except (ClientDisconnect, TimeoutError):
+        return _refuse(408, "The body did not arrive in full.")
+    if body is None:
+        return _refuse(413, f"The body is over {MOST_BYTES >> 20} MB.")
+    if not service.hosts.is_signed(request.headers, body):
+        return _refuse(401, "The signature is missing, or was not made with this server's webhook secret.")
+    try:
+        events = service.hosts.read_webhook(request.headers, body)
+    except RegreenError as error:
+        return _refuse(400, str(error))
+    try:
+        new = await run_in_threadpool(receive, service, events) if events else 0
+    except RegreenError as error:
+        log.error("could not store a webhook", extra={"error": str(error)})
+        return _refuse(503, "The event could not be stored. Deliver it again.")
+    outcome = "stored" if new else "nothing_new" if events else "ignored"
+    WEBHOOKS.labels(outcome).inc()
+    return JSONResponse({"outcome": outcome}, 202 if events else 200)
+
+
+async def _read(request: Request) -> bytes | None:
+    """None as soon as it is known to be too large."""
+    length = request.headers.get("content-length", "")
+    if length.isdecimal() and int(length[:20]) > MOST_BYTES:
+        return None
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MOST_BYTES:
+            return None
+    return bytes(body)
+
+
+def _refuse(status: int, why: str) -> JSONResponse:
+    WEBHOOKS.labels("refused").inc()
+    log.warning("refused a webhook", extra={"status": status, "error": why})
+    return JSONResponse({"error": why}, status)

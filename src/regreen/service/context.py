@@ -1,0 +1,116 @@
+"""What every handler is given."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import TypeVar
+
+from regreen.history import History, open_history
+from regreen.logs.redact import redact
+from regreen.providers.connections import Connections
+from regreen.providers.protocol import INTERACTIVE, Manners, Project
+from regreen.records.history import Repository
+from regreen.records.tasks import Task
+from regreen.service.handlers import HANDLERS
+from regreen.settings import Settings
+from regreen.state import State, open_state
+from regreen.state.serving import PAUSED, SHADOW, Serving
+from regreen.state.tasks import Tasks
+
+T = TypeVar("T")
+
+holding: ContextVar[tuple[str, list[str]] | None] = ContextVar("holding", default=None)
+"""The worker and the tasks that this thread runs."""
+
+
+class Later(Exception):
+    """Raised by a handler to be run again after a delay. It is no failure."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+class Dropped(Exception):
+    """The task is no longer ours to do."""
+
+
+class Service:
+    """Safe to share between threads."""
+
+    def __init__(self, settings: Settings, state: State, history: History, hosts: Connections) -> None:
+        self.settings, self.state, self.history, self.hosts = settings, state, history, hosts
+        self.tasks, self.serving = Tasks(state), Serving(state)
+        self.handlers = list(HANDLERS)
+        self.news = threading.Event()
+        """Set when this process has made work."""
+
+    def add(self, *tasks: Task) -> int:
+        """Queue each for every handler of its kind, in one transaction. Returns how many are new."""
+        added = self.tasks.add(
+            [
+                replace(
+                    task,
+                    handler=each.name,
+                    priority=task.priority or each.priority,
+                    lane=each.lane.format_map(task.data) if each.lane else task.lane,
+                )
+                for task in tasks
+                for each in self.handlers
+                if each.kind == task.kind
+            ]
+        )
+        if added:
+            self.news.set()
+        return added
+
+    def project(
+        self, repository: Repository, manners: Manners = INTERACTIVE, *, own_token: bool = False
+    ) -> AbstractContextManager[Project]:
+        """An App's token sees this repository alone. An investigation has its own, revoked with the block."""
+        served = self.serving.get(repository)
+        if served and not served.active:
+            raise Dropped
+        installation = served.installation if served else None
+        return closing(self.hosts.connect(repository, installation, manners, own_token=own_token))
+
+    def repositories(self) -> list[Repository]:
+        """Those that it looks after."""
+        return [each.repository for each in self.serving.active()]
+
+    def visible_from(self, repository: Repository) -> list[Repository]:
+        """What an answer that is posted in this repository may draw on."""
+        return self.serving.visible_from(repository)
+
+    @property
+    def shadow(self) -> bool:
+        return SHADOW in self.serving.switches()
+
+    def post(
+        self, repository: Repository | None, kind: str, place: str, text: str, send: Callable[[], T]
+    ) -> T | None:
+        """The gate for every outward write. In shadow mode it keeps `text`, sends nothing and gives None."""
+        switches = self.serving.switches()
+        if PAUSED in switches:
+            raise Later(1)
+        if repository and (served := self.serving.get(repository)) and not served.active:
+            raise Dropped
+        # A worker that was taken for dead must not write beside the one that took over.
+        if (held := holding.get()) and not self.tasks.renew(*held):
+            raise Dropped
+        if SHADOW in switches:
+            self.serving.withhold(repository, kind, place, redact(text).replace("\0", ""))
+            return None
+        return send()
+
+
+@contextmanager
+def open_service(settings: Settings) -> Iterator[Service]:
+    with (
+        open_state(settings) as state,
+        open_history(settings) as history,
+        history.staying_open(),
+        closing(Connections(settings.make_home())) as hosts,
+    ):
+        yield Service(settings, state, history, hosts)

@@ -1,0 +1,60 @@
+"""From a host's events to stored tasks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from time import time
+
+from regreen.records.history import Conclusion, Repository, RepositoryInfo
+from regreen.records.tasks import Event, Task
+from regreen.service.context import Service
+from regreen.state.serving import Served
+
+BATCH_SECONDS = 5
+
+
+def receive(service: Service, events: Sequence[Event]) -> int:
+    """Returns how many tasks are new, once they are on disk."""
+    tasks = []
+    for event in events:
+        served = event.repository and _place(service, event.repository, event.installation)
+        if served and not served.active:
+            # Either the event is late, or the news that it was installed again was lost.
+            tasks.append(Task("installations_changed", f"doubt-{int(time() // 60)}"))
+        else:
+            tasks.append(as_task(event, served.repository if served else None))
+    return service.add(*tasks)
+
+
+def as_task(event: Event, repository: Repository | None) -> Task:
+    task = Task(event.kind, event.key, repository, event.data)
+    if event.kind != "run_ended":
+        return task
+    if event.data["conclusion"] in (Conclusion.FAILURE, Conclusion.TIMED_OUT):
+        return replace(task, priority=1)
+    # Runs that fall due together are stored together.
+    return replace(task, not_before=(time() // BATCH_SECONDS + 1) * BATCH_SECONDS)
+
+
+def enrol(service: Service, info: RepositoryInfo, installation: str | None) -> Served:
+    """Begin to look after a repository, or note what has changed about it."""
+    before = service.serving.find(info)
+    repository = service.state.register(info)
+    served = service.serving.start(repository, installation)
+    if not (before and before.active):
+        service.add(Task("installed", f"{served.since:.3f}", repository))
+    return served
+
+
+def _place(service: Service, info: RepositoryInfo, installation: str | None) -> Served:
+    served = service.serving.find(info)
+    if served is None:
+        return enrol(service, info, installation)
+    if not served.active:
+        return served
+    # A late event must not make a public repository look private, and so let its answers see more.
+    info = replace(info, private=info.private and served.private)
+    known = served.repository.path, served.repository.default_branch, served.private, served.installation
+    installation = installation or served.installation
+    if known == (info.path, info.default_branch, info.private, installation):
+        return served
+    return enrol(service, info, installation)

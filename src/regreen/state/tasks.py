@@ -1,0 +1,182 @@
+"""The queue. A worker holds a task on a lease, which it renews for as long as it lives."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from regreen.records.history import Repository
+from regreen.records.tasks import Task
+from regreen.state.store import State
+from regreen.state.tables.repositories import repositories
+from regreen.state.tables.tasks import served, switches, tasks
+
+WAITING, RUNNING, DONE, GIVEN_UP = "waiting", "running", "done", "given_up"
+PAUSED = "paused"
+LEASE_SECONDS = 15.0
+MOST_DEATHS = 5
+KEPT_SECONDS = 4 * 86_400
+"""A host redelivers for three days, and only a task that is still here makes that harmless."""
+
+_running = tasks.alias()
+_NAMED = sa.select(tasks, *repositories.c["host", "path", "default_branch"]).outerjoin(repositories)
+_DUE = _NAMED.where(
+    tasks.c.status == WAITING,
+    tasks.c.at <= sa.bindparam("now"),
+    tasks.c.handler.in_(sa.bindparam("handlers", expanding=True)),
+    ~sa.exists().where(_running.c.status == RUNNING, _running.c.lane == tasks.c.lane),
+    ~sa.exists().where(switches.c.name == PAUSED),
+).order_by(tasks.c.priority.desc(), tasks.c.at, tasks.c.created_at)
+_NEXT = _DUE.limit(1)
+_HELD = (tasks.c.status == RUNNING) & (tasks.c.worker == sa.bindparam("holder"))
+_THESE = tasks.c.id.in_(sa.bindparam("ids", expanding=True))
+_CHANGE, _CHANGE_HELD = tasks.update().where(_THESE), tasks.update().where(_THESE, _HELD)
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    task: Task
+    at: float
+    error: str
+
+
+class Tasks:
+    def __init__(self, state: State) -> None:
+        self._database = state.database
+        dialect = sqlite if self._database.engine.name == "sqlite" else postgresql
+        self._insert = dialect.insert(tasks).on_conflict_do_nothing().returning(tasks.c.id)
+
+    def add(self, new: Sequence[Task]) -> int:
+        """All or none, and on disk when this returns. Returns how many were not there before."""
+        if not new:
+            return 0
+        with self._database.writing() as connection:
+            return len(connection.execute(self._insert, [_row(each, time.time()) for each in new]).all())
+
+    def due(self, now: float) -> set[str]:
+        """The handlers that may have work. It takes no lock, so an idle worker costs next to nothing."""
+        query = sa.select(tasks.c.handler).where(tasks.c.status == WAITING, tasks.c.at <= now).distinct()
+        with self._database.reading() as connection:
+            return set(connection.scalars(query))
+
+    def claim(self, worker: str, batches: Mapping[str, int], now: float) -> list[Task]:
+        """The most urgent task of these handlers, with as many of its like as its handler takes at once."""
+        with self._database.writing() as connection:
+            rows = connection.execute(_NEXT, {"now": now, "handlers": list(batches)}).all()
+            if not rows:
+                return []
+            first = rows[0]
+            if (most := batches[first.handler]) > 1:
+                alike = _DUE.where(tasks.c.repository_id == first.repository_id).limit(most)
+                rows = connection.execute(alike, {"now": now, "handlers": [first.handler]}).all()
+                # One that has failed goes alone, so that it takes no others down with it.
+                sound = [row for row in rows if not (row.failures or row.deaths)]
+                rows = [first] if first.failures or first.deaths else sound
+            lease = {"status": RUNNING, "worker": worker, "at": time.time() + LEASE_SECONDS}
+            connection.execute(_CHANGE, {"ids": [row.id for row in rows], **lease})
+        return [_task(row) for row in rows]
+
+    def settle(
+        self, worker: str, held: Sequence[Task], status: str, *, at: float = 0, error: str | None = None
+    ) -> None:
+        """An error counts as a failure. A task that was adopted meanwhile is left to its new holder."""
+        values = {"status": status, "at": at or time.time(), "error": error}
+        values["failures"] = held[0].failures + (error is not None)
+        with self._database.writing() as connection:
+            connection.execute(_CHANGE_HELD, {"ids": [each.id for each in held], "holder": worker, **values})
+
+    def renew(self, worker: str, ids: Collection[str]) -> int:
+        """Returns how many of them the worker still holds."""
+        values = {"ids": list(ids), "holder": worker, "at": time.time() + LEASE_SECONDS}
+        with self._database.writing() as connection:
+            return connection.execute(_CHANGE_HELD, values).rowcount
+
+    def adopt(self, now: float) -> int:
+        """Put back the tasks whose leases ended before `now`."""
+        is_poison = tasks.c.deaths + 1 >= MOST_DEATHS
+        change = tasks.update().where(tasks.c.status == RUNNING, tasks.c.at < now)
+        change = change.values(
+            status=sa.case((is_poison, GIVEN_UP), else_=WAITING),
+            deaths=tasks.c.deaths + 1,
+            at=time.time(),
+            error="its worker died",
+        )
+        with self._database.writing() as connection:
+            return connection.execute(change).rowcount
+
+    def retry(self) -> int:
+        """Start afresh those that were given up."""
+        change = tasks.update().where(tasks.c.status == GIVEN_UP)
+        with self._database.writing() as connection:
+            return connection.execute(change.values(status=WAITING, failures=0, deaths=0)).rowcount
+
+    def prune(self, now: float, handlers: Collection[str]) -> None:
+        is_old = tasks.c.at < now - KEPT_SECONDS
+        old = sa.select(tasks.c.id).where(tasks.c.status.in_([DONE, GIVEN_UP]), is_old).limit(200)
+        while True:  # A little at a time, since webhooks wait for the same lock.
+            with self._database.writing() as connection:
+                if not connection.execute(tasks.delete().where(tasks.c.id.in_(old))).rowcount:
+                    break
+            time.sleep(0.02)
+        unknown = tasks.update().where(tasks.c.status == WAITING, is_old, tasks.c.handler.not_in(handlers))
+        with self._database.writing() as connection:
+            connection.execute(unknown.values(status=GIVEN_UP, at=now, error="no worker knows its handler"))
+
+    def depth(self, now: float) -> list[tuple[str, str, int, float]]:
+        """For each handler and status but `done`: how many, and the earliest time. Not the delayed."""
+        is_counted = tasks.c.status.in_([RUNNING, GIVEN_UP]) | (
+            (tasks.c.status == WAITING) & (tasks.c.at <= now)
+        )
+        groups = tasks.c.handler, tasks.c.status
+        query = sa.select(*groups, sa.func.count(), sa.func.min(tasks.c.at)).where(is_counted)
+        with self._database.reading() as connection:
+            return [tuple(row) for row in connection.execute(query.group_by(*groups))]
+
+    def given_up(self) -> list[Trouble]:
+        query = _NAMED.where(tasks.c.status == GIVEN_UP).order_by(tasks.c.at)
+        with self._database.reading() as connection:
+            return [Trouble(_task(row), row.at, row.error) for row in connection.execute(query)]
+
+
+def drop_unserved(connection: sa.Connection) -> None:
+    gone = sa.select(served.c.repository_id).where(~served.c.active)
+    connection.execute(tasks.delete().where(tasks.c.status == WAITING, tasks.c.repository_id.in_(gone)))
+
+
+def _row(task: Task, now: float) -> dict[str, Any]:
+    repository_id = task.repository.id if task.repository else None
+    return {
+        "id": task.id,
+        "handler": task.handler,
+        "kind": task.kind,
+        "key": task.key,
+        "repository_id": repository_id,
+        "data": dict(task.data),
+        "lane": task.lane and f"{repository_id or ''}/{task.lane}",
+        "priority": task.priority,
+        "status": WAITING,
+        "created_at": now,
+        "at": task.not_before or now,
+        "failures": 0,
+        "deaths": 0,
+    }
+
+
+def _task(row: sa.Row[Any]) -> Task:
+    repository = row.repository_id and Repository(row.repository_id, row.host, row.path, row.default_branch)
+    lane = row.lane and row.lane.partition("/")[2]
+    return Task(
+        row.kind,
+        row.key,
+        repository,
+        row.data,
+        0,
+        lane,
+        row.handler,
+        row.priority,
+        row.created_at,
+        row.failures,
+    )
