@@ -12,6 +12,17 @@ from tests.sandbox.samples import make_files, names_in, opened, said
 pytestmark = pytest.mark.parametrize("backend", ["bubblewrap", "podman", "blaxel"], indirect=True)
 LIMITS = Limits(memory_bytes=150 << 20, processes=40, output_bytes=2000)
 FILES = {"src/café app.py": "print(1)\n", "run.sh": "#!/bin/sh\necho ran\n", ".git/config": "private"}
+FORK = """
+import os, time
+children = []
+try:
+    for _ in range(80):
+        children.append(os.fork() or time.sleep(300))
+finally:
+    for child in children:
+        os.kill(child, 9)
+        os.waitpid(child, 0)
+"""
 CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}), 5)"
 
 
@@ -104,14 +115,13 @@ def test_memory_is_limited_for_all_processes_together(box):
 
 
 def test_the_number_of_processes_is_limited(box):
-    spawn = "import os, time\nfor n in range(80):\n  if not os.fork(): time.sleep(300)"
-    ran = box.run(f"trap '' TERM; env python3 -S -c '{spawn}' || echo refused; kill -9 0")
+    ran = box.run(f"python3 -S -c '{FORK}'")
     assert "Resource temporarily unavailable" in ran.output
 
 
 def test_a_server_lives_on_between_commands_and_is_stopped_meanwhile(box):
     server = 'import signal as s, time; s.signal(s.SIGCONT, lambda *_: print(1, open("woken", "w")))'
-    said(box, f"""python3 -uS -c '{server}; open("up", "w"); time.sleep(300)' & echo $! > pid
+    said(box, f"""python3 -uS -c '{server}; open("up", "w")\nwhile 1: time.sleep(0.05)' & echo $! > pid
         until test -e up; do sleep 0.01; done""")  # fmt: skip
     said(box, "until test -e woken; do sleep 0.01; done; kill -9 $(cat pid)", seconds=60)
 

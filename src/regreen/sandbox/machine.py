@@ -61,6 +61,7 @@ class Piped:
             env=env,
             cwd="/",
             start_new_session=True,
+            pipesize=CHUNK,  # Holds the whole program, so that the caller works on while the guest starts.
         )
         self._output = cast(BufferedIOBase, self._process.stdout)
         self._input = cast(BufferedIOBase, self._process.stdin)

@@ -92,6 +92,7 @@ def run(
         os.unlink(_SCRIPT)
     with open(_SCRIPT, "x", encoding="utf-8", errors="replace") as file:
         file.write(script)
+    reap()  # The dead count towards the process limit until then.
     output, earlier = Output(limits["output_bytes"]), others()
     pipe, inlet = os.pipe()
     signal_others(signal.SIGCONT)
