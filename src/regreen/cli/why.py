@@ -1,5 +1,6 @@
 """`regreen why`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -96,15 +97,17 @@ def why(
 
 
 def _investigator(budget: float | None) -> "Investigator | None":
-    from regreen.models import configured
+    # Loading even the list of providers would add a twentieth to the time that a small log takes.
+    if any(name.endswith("_API_KEY") or name.startswith("REGREEN_MODEL_") for name in os.environ):
+        from regreen.models import configured
 
-    if not configured():
-        if budget:
-            warn("--budget has no effect, since no model is configured. Set ANTHROPIC_API_KEY, for one.")
-        return None
-    from regreen.cli.why_model import Investigator
+        if configured():
+            from regreen.cli.why_model import Investigator
 
-    return Investigator(budget)
+            return Investigator(budget)
+    if budget:
+        warn("--budget has no effect, since no model is configured. Set ANTHROPIC_API_KEY, for one.")
+    return None
 
 
 def _place(target: str | None) -> "Target | str | None":

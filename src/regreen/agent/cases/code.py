@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast, get_type_hints
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from regreen.agent.tools.checkout import Checkout
 from regreen.agentfiles.sources import CheckoutFiles
@@ -37,9 +37,10 @@ class _Frozen:
             self._answers[key] = (
                 found.decode(errors="replace") if is_file else form.dump_python(found, mode="json")
             )
-        if key not in self._answers:
-            raise RegreenError(_ABSENT)
-        return form.validate_python(self._answers[key])
+        try:
+            return form.validate_python(self._answers[key])
+        except (KeyError, ValidationError):
+            raise RegreenError(_ABSENT) from None
 
     def _fetch(self, method: str, arguments: tuple[Any, ...]) -> Any:
         source = self._source

@@ -77,8 +77,9 @@ class Case(_Part):
 
     @model_validator(mode="after")
     def _is_about_something(self) -> "Case":
-        if not (self.subject.question or self.subject.diagnosis):
-            raise ValueError("its subject needs a question or a diagnosis")
+        subject = self.subject
+        if not (subject.question or (subject.diagnosis and subject.diagnosis.failures)):
+            raise ValueError("its subject needs a question, or a diagnosis with failures")
         return self
 
 
@@ -89,8 +90,8 @@ def read_case(path: Path) -> Case:
         value = json.loads(path.read_bytes())
         if not isinstance(value, dict) or "case" not in value:
             raise RegreenError(f"{path} is no case. `regreen feedback ID up --case FILE` makes one.")
-        if value["case"] != SCHEMA:
-            raise RegreenError(f"{path} is a case of another version than {SCHEMA}. Upgrade regreen.")
+        if isinstance(value["case"], int) and value["case"] > SCHEMA:
+            raise RegreenError(f"{path} is a case of version {value['case']}. Upgrade regreen.")
         return Case.model_validate(redacted(value))
     except OSError as error:
         raise RegreenError(f"Cannot read {path}: {error.strerror}.") from None
