@@ -3,8 +3,6 @@
 import base64
 import os
 import signal
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from regreen.settings import Settings
 from regreen.state import open_state
 from regreen.state.insights import Insights
 from tests.fake_models import Call
+from tests.offering.victim import victim
 from tests.offering.world import AGENT, CLEAN, UNDEFINED_NAME, UNUSED_IMPORT, WORKFLOW, workflow
 
 MEND = Call("edit", path="cart.py", old="sum(price)", new="sum(prices)")
@@ -107,23 +106,20 @@ def test_kills_at_every_stage_leave_one_commit_and_one_pull_request(
     for name, value in app.environment.items():
         monkeypatch.setenv(name, value)
     _, run = world.red_pull(UNDEFINED_NAME)
-    current, started = [], threading.Event()
+    victims, is_dead = [], threading.Event()
 
-    def kill(*_, how=signal.SIGKILL):
-        started.wait()
-        os.kill(current[-1].pid, how)
-        current[-1].wait()
+    def kill(how=signal.SIGKILL):
+        os.kill(victims[-1].pid, how)
+        is_dead.wait()
 
     def run_until_killed():
-        started.clear()
-        command = [sys.executable, "-m", "regreen", "fix", run.url]
-        with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as process:
-            current.append(process)
-            started.set()
-            said = process.communicate(timeout=600)[1]
-        assert process.returncode in (-signal.SIGKILL, 130), said
+        is_dead.clear()
+        victims.append(victim("fix", run.url))
+        victims[-1].start()
+        victims[-1].join(600)
+        victims[-1].kill()
+        is_dead.set()
+        assert victims[-1].exitcode in (-signal.SIGKILL, 130)
         stored = b"".join(
             each.read_bytes()
             for each in Path(os.environ["REGREEN_HOME"]).rglob("*")
@@ -149,6 +145,7 @@ def test_kills_at_every_stage_leave_one_commit_and_one_pull_request(
 
     done = fix(run.url)
 
+    assert done["exit"] == 0, done["said"]
     assert (done["status"], done["commits"]) == ("green", [each.sha for each in world.commits])
     assert (len(world.drafts), shop.comments, shop.git.read(draft.branch, "cart.py")) == (1, [], CLEAN)
     assert [each.turn for each in fake_models.requests] == [0, 1, 1]

@@ -133,9 +133,7 @@ class Network(_Part):
 class Agent(_Part):
     """An agent of regreen: a file in .regreen/agents/."""
 
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", examples=["fix-lint"])] = (
-        "triage"
-    )
+    name: Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,64}$", examples=["fix-lint"])] = "triage"
     """By default, the file's name."""
     trigger: Trigger = Trigger()
     """When it applies. Every filter that is given must match."""
