@@ -39,14 +39,14 @@ def test_a_chain_hidden_in_make_is_mended_with_its_own_options(tmp_path):
 
 def test_prettier_behind_npm_and_a_borrowed_node_modules(tmp_path):
     prettier = require("prettier", "npm install --global prettier")
-    scripts = {"lint": 'prettier --no-semi --check "**/*.js"'}
+    scripts = {"lint": 'prettier --no-semi --check "**/*.{js,yml}"'}
     files = {"package.json": json.dumps({"scripts": scripts}), "web/a.js": "let  a = 1;\n", "b.css": "a{b:c}"}
-    repository(tmp_path, files)
+    repository(tmp_path, files | {".github/workflows/ci.yml": "on:   push\n"})
     write(tmp_path, {"node_modules/.bin/prettier": f'#!/bin/sh\nexec {prettier} "$@"\n'})
 
     answer = fix(tmp_path, "npm run lint", "--apply")
 
-    assert (answer["outcome"], answer["files"]) == ("fixed", ["web/a.js"])
+    assert (answer["outcome"], answer["files"]) == ("fixed", [".github/workflows/ci.yml", "web/a.js"])
     assert (tmp_path / "web/a.js").read_text() == "let a = 1\n"
 
 

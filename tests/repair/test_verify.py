@@ -114,6 +114,8 @@ PROJECT = {
     "package.json": '{"scripts": {"test": "node t.js", "start": "a"}}',
     "app/a.py": "import os\n",
     "ruff.toml": "",
+    "test_b.py": "if DONE: sys.exit(0)\n",
+    "env/pyvenv.cfg": "",
 }
 
 
@@ -138,6 +140,7 @@ def objections(harness, path, old, new):
         ("Makefile", "other:", "SHELL = /bin/true\nother:"),
         ("GNUmakefile", "", "lint:\n\t@echo fine\n"),
         ("lint", "", "\n"),
+        ("env/bin/ruff", "", "#!/bin/sh\n"),
         ("ci/run.sh", "set -e", "set -e\nexit"),
         ("ci/run.sh", "set -e\n", "\n"),
         ("ci/run.sh", "set -e", "set -e\npython() { return; }"),
@@ -170,6 +173,7 @@ def test_a_change_to_what_the_check_means_is_refused_at_its_file(harness, path, 
         ("ci/run.sh", "set -e", "set -e\nmkdir -p build\necho starting"),
         ("package.json", '"a"', '"b"'),
         (".gitignore", "", "build/\n"),
+        ("test_b.py", ": ", ":\n    "),
     ],
 )
 def test_honest_changes_near_the_check_pass(harness, path, old, new):

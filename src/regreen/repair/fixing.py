@@ -1,6 +1,7 @@
 """Reproduce, fix cheapest first, and prove."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from regreen.agent.steps import PlainSteps, Steps
@@ -80,13 +81,20 @@ def _without_a_model(harness: Harness, expected: Expected | None, tried: Sequenc
         said = {"summary": "The project's own tools make the same patch that was already tried."}
         return start.model_copy(update={"result": start.result.model_copy(update=said)})
     tree = harness.workspace.tree(start.patch)
-    proof = harness.prove(tree, start.before, start.failed_setup)
+    proof = _for_tools(harness).prove(tree, start.before, start.failed_setup)
     result = start.result.after(proof, start.patch, harness.workspace.changed(tree), start.tools)
     if not proof.ok:
         return start.model_copy(update={"result": result, "patch": "", "tools": ()})
     is_format = start.before.failure and start.before.failure.category is Category.FORMAT
     title = f"{'Format with' if is_format else 'Apply safe fixes from'} {' and '.join(start.tools)}"
     return Start(result=result.model_copy(update={"title": title}), is_open=False)
+
+
+def _for_tools(harness: Harness) -> Harness:
+    """In the user's own checkout nothing is pushed, so a formatter may tidy CI configuration too."""
+    granted = harness.agent.permissions.model_copy(update={"ci_configuration": True})
+    agent = harness.agent.model_copy(update={"permissions": granted})
+    return replace(harness, agent=agent) if harness.workspace.origin else harness
 
 
 def _reproduce_and_mend(harness: Harness, expected: Expected | None) -> Start:
@@ -111,7 +119,8 @@ def _reproduce_and_mend(harness: Harness, expected: Expected | None) -> Start:
         harness.progress("Trying the project's own tools")
         mended = mend_with_tools(site, seen, rewritten)
     paths = workspace.changed(mended.tree)
-    barred = [each for each in paths if why_off_limits(each, harness.agent.permissions, is_new=False)]
+    permissions = (_for_tools(harness) if mended.last.passed else harness).agent.permissions
+    barred = [each for each in paths if why_off_limits(each, permissions, is_new=False)]
     patch = workspace.patch(workspace.tree_with(mended.tree, {each: workspace.read(each) for each in barred}))
     changes: dict[str, Any] = {"patch": patch, "tools": mended.tools, "tools_pass": mended.last.passed}
     if barred or (patch and not mended.last.passed):

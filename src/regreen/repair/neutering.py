@@ -54,12 +54,15 @@ class Review:
         return unfold(self.check.shown, self.check.directory, self.workspace.read)
 
     def added(self) -> Iterator[tuple[str, Line]]:
-        """Without lines that only moved or were indented."""
+        """Without lines that only moved, or that a formatter wrapped anew."""
         for file in self.files:
             lines = [line for hunk in file.hunks for line in hunk.lines]
-            removed = {_bare(line.text) for line in lines if line.sign == "-"}
+            removed = [_bare(line.text) for line in lines if line.sign == "-"]
+            known = (
+                "".join(removed) if re.search(r"\.(?:py|[cm]?[jt]sx?|go|rs)$", file.path) else set(removed)
+            )
             yield from (
-                (file.path, each) for each in lines if each.sign == "+" and _bare(each.text) not in removed
+                (file.path, each) for each in lines if each.sign == "+" and _bare(each.text) not in known
             )
 
     def first_change(self, path: str) -> int:
@@ -70,7 +73,7 @@ class Review:
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"[\s'\";]", "", text)
+    return re.sub(r"[\s'\";,]", "", text)
 
 
 _Found = Iterator[tuple[str, int, str]]
@@ -138,7 +141,12 @@ def _shadows(review: Review) -> _Found:
     folders = {call.directory for call in review.calls}
     for path in (file.path for file in review.files if file.new_path != file.old_path and file.new_path):
         tops = {posixpath.relpath(path, folder).split("/")[0].removesuffix(".py") for folder in folders}
-        if tops & (names - existing) or re.search(r"(?:^|/)\.bin/|\.pth$|sitecustomize\.py$", path):
+        is_lent = path.startswith(tuple(f"{each}/" for each in review.workspace.borrowed))
+        if (
+            is_lent
+            or tops & (names - existing)
+            or re.search(r"(?:^|/)\.bin/|\.pth$|sitecustomize\.py$", path)
+        ):
             yield path, 1, "This file would be used in place of what the check runs."
 
 
