@@ -18,9 +18,9 @@ MOST_OUTPUT = 20_000
 class Models:
     """Safe to share between threads. It raises `RegreenError` for a bad setting, and returns all else."""
 
-    def __init__(self, environment: Mapping[str, str] = os.environ, *, timeout: float | None = None) -> None:
+    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
         self._environment = environment
-        self._timeout = timeout or _timeout(environment)
+        self._timeout = _timeout(environment)
         self._prices = prices.parse_prices(environment.get(prices.VARIABLE, ""))
 
     def check(self, model: str) -> None:
