@@ -84,6 +84,8 @@ def test_every_form_that_git_prints_reads_alike(git, command):
     "patch",
     [
         SKIPPED.rstrip(),
+        SKIPPED.replace("\n", "  \n"),
+        SKIPPED.replace("\n", "\r"),
         "\ufeff" + SKIPPED.replace("\n", "\r\n"),
         SKIPPED.replace("a/test_a.py", "test_a.py.orig\t2026-01-02 03:04:05").replace("b/test", "test"),
         "Index: test_a.py\n====\n" + SKIPPED.replace("a/", "shop.orig/").replace("b/", "shop/"),

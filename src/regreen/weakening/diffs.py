@@ -52,12 +52,7 @@ class FileDiff:
 
 def parse_patch(patch: str) -> list[FileDiff]:
     """The files in the patch's order. A series of commits may name a file more than once."""
-    if len(patch) > MAX_PATCH_CHARACTERS:
-        raise RegreenError(f"The patch is over {MAX_PATCH_CHARACTERS // 10**6} MB. Check it in parts.")
-    patch = patch.removeprefix("\ufeff")
-    if re.search(r"^\x1b\[[\d;]*m(diff |--- )", patch, re.MULTILINE):
-        patch = _COLOUR.sub("", patch)
-    lines = [line.rstrip("\r") for line in patch.removesuffix("\n").split("\n")]
+    lines = _lines_of(patch)
     files: list[FileDiff] = []
     in_header = False
     at = 0
@@ -65,7 +60,7 @@ def parse_patch(patch: str) -> list[FileDiff]:
         line = lines[at]
         at += 1
         if line.startswith("diff --git "):
-            files.append(FileDiff(*_git_paths(line.removeprefix("diff --git "))))
+            files.append(FileDiff(*_git_paths(line.removeprefix("diff --git ").rstrip())))
             in_header = True
         elif line.startswith("--- ") and _names_a_file(lines, at - 1):
             if not in_header or files[-1].binary:
@@ -82,9 +77,20 @@ def parse_patch(patch: str) -> list[FileDiff]:
             in_header = _read_header(files[-1], line)
         elif binary := _BINARY.match(line):
             files.append(FileDiff(*_paths(binary[1], binary[2], plain=True), binary=True))
-    if not files and patch.strip() and not _is_empty_commit(lines):
+    if not files and "".join(lines).strip() and not _is_empty_commit(lines):
         raise RegreenError("This is no unified diff. Give the output of `git diff`, `git show` or `diff -u`.")
     return files
+
+
+def _lines_of(patch: str) -> list[str]:
+    if len(patch) > MAX_PATCH_CHARACTERS:
+        raise RegreenError(f"The patch is over {MAX_PATCH_CHARACTERS // 10**6} MB. Check it in parts.")
+    patch = patch.removeprefix("\ufeff")
+    if "\n" not in patch.rstrip():  # elsewhere a lone CR is a part of its line
+        patch = patch.replace("\r", "\n")
+    if re.search(r"^\x1b\[[\d;]*m(diff |--- )", patch, re.MULTILINE):
+        patch = _COLOUR.sub("", patch)
+    return [line.rstrip("\r") for line in patch.removesuffix("\n").split("\n")]
 
 
 def _is_empty_commit(lines: list[str]) -> bool:
@@ -125,7 +131,7 @@ def _read_header(file: FileDiff, line: str) -> bool:
     """Takes one of git's extended header lines. False once they are over."""
     if moved := re.match(r"(rename|copy) (from|to) (.+)", line):
         file.copied = moved[1] == "copy"
-        setattr(file, "old_path" if moved[2] == "from" else "new_path", _unquote(moved[3]))
+        setattr(file, "old_path" if moved[2] == "from" else "new_path", _unquote(moved[3].rstrip()))
     elif line.startswith(("new file mode ", "new mode ")):
         file.new_mode = line.split()[-1]
         file.old_path = None if line.startswith("new file") else file.old_path
@@ -169,7 +175,7 @@ def _paths(old: str, new: str, *, plain: bool) -> tuple[str | None, str | None]:
 
 
 def _path(text: str) -> str | None:
-    name = _unquote(re.sub(r"(\t.*| +\d{4}-\d\d-\d\d \d\d:.*)", "", text, count=1))
+    name = _unquote(re.sub(r"(\t.*| +\d{4}-\d\d-\d\d \d\d:.*)", "", text, count=1).rstrip())
     return None if name == _NO_FILE else name.removeprefix("./")
 
 
