@@ -67,6 +67,7 @@ def test_the_json_has_the_published_form():
         "required": False,
         "allowed_to_fail": False,
         "folded": [],
+        "insights": [],
     }
     assert failure.keys() == {"test", "file", "line", "message", "signature", "generic"}
 

@@ -1,7 +1,7 @@
 """Loads what verdicts rest on. `database` comes scoped to one repository."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -22,14 +22,21 @@ _NEAREST_JOBS = 1000
 _NEARBY = timedelta(hours=6)
 _MOST_COMMITS = 5000
 _ALWAYS = (datetime(1971, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
-_UNUSED = ("queued_at",)
-_JOB_COLUMNS = [each.name for each in fields(Job) if each.name not in _UNUSED]
+_JOB_FIELDS = [each.name for each in fields(Job)]
+_JOB_COLUMNS = ", ".join("NULL" if name == "queued_at" else name for name in _JOB_FIELDS)
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "conclusion": {each.value: each for each in Conclusion}.get,
+    **dict.fromkeys(("started_at", "completed_at"), datetime.fromisoformat),
+    **dict.fromkeys(("runner_labels", "changed_files"), tuple),
+}
+_CONVERSIONS = [(_JOB_FIELDS.index(name), read) for name, read in _READERS.items()]
 
 
 class FactFinder:
     def __init__(self, database: Database) -> None:
         self._database = database
         (self._repository,) = database.repositories
+        self._ours = Fragment(f"repository_id = {self._repository.id}")
 
     def around(self, job: Job, tests: Collection[str]) -> Facts:
         """The runs nearest in time to one job. `tests` will be asked about, and are fetched together."""
@@ -147,37 +154,31 @@ class FactFinder:
             passed_step=passed_step,
         )
 
-    def executions(self, condition: Fragment, order: str = "", early: str = "true") -> list[Execution]:
-        """`early` is tried before the other columns are read, so every write of a job must agree on it."""
-        rows = self._rows(
-            """
-            SELECT $columns, tool, failed_step, follows_others, write_id
-            FROM (
-                SELECT *, job AS name FROM stored_jobs FINAL PREWHERE $early WHERE $ours AND $condition $order
+    def executions(self, condition: Fragment, order: str = "") -> list[Execution]:
+        # FINAL would read every column of every job before it filters.
+        sql = """
+            SELECT $columns, tool, failed_step, follows_others, write_id FROM (
+                SELECT *, job AS name FROM (
+                    SELECT * FROM stored_jobs PREWHERE $condition WHERE $ours
+                    ORDER BY completeness DESC, stored_at DESC LIMIT 1 BY system, job_id
+                ) $order
             )
             ORDER BY started_at, job_id
-            """,
-            columns=Fragment(", ".join(_JOB_COLUMNS)),
-            condition=condition,
-            order=Fragment(order),
-            early=Fragment(early),
+        """
+        parts = {"columns": _JOB_COLUMNS, "condition": condition, "order": order}
+        bound = bind(sql, {"ours": self._ours, **{name: Fragment(part) for name, part in parts.items()}})
+        # By position, since a dictionary for each of thousands of rows takes longer than the query.
+        rows = [(_job(row), *row[-4:]) for row in self._database.result(bound).rows]
+        failures = self._failures(
+            {row[-1]: row[0] for row in rows if row[0].conclusion != Conclusion.SUCCESS}
         )
-        failures = self._failures([row for row in rows if row["conclusion"] != Conclusion.SUCCESS])
-        return [
-            Execution(
-                _job(row),
-                tuple(failures.get(row["write_id"], ())),
-                row["tool"],
-                row["failed_step"],
-                row["follows_others"],
-            )
-            for row in rows
-        ]
+        return [Execution(job, tuple(failures.get(write, ())), *rest) for job, *rest, write in rows]
 
-    def _failures(self, jobs: Sequence[dict[str, Any]]) -> dict[int, list[Failure]]:
+    def _failures(self, jobs: Mapping[int, Job]) -> dict[int, list[Failure]]:
         found: dict[int, list[Failure]] = defaultdict(list)
         if not jobs:
             return found
+        times = [job.started_at for job in jobs.values()]
         for row in self._rows(
             """
             SELECT write_id, message, category, signature, signature_version, generic,
@@ -185,9 +186,9 @@ class FactFinder:
             FROM stored_failures WHERE $ours AND job IN $names AND $during AND write_id IN $writes
             ORDER BY write_id, position
             """,
-            names={job["name"] for job in jobs},
-            during=self._bound(_DURING, (jobs[0]["started_at"], jobs[-1]["started_at"])),
-            writes=[job["write_id"] for job in jobs],
+            names={job.name for job in jobs.values()},
+            during=self._bound(_DURING, (times[0], times[-1])),
+            writes=list(jobs),
         ):
             signature = Signature(row.pop("signature"), row.pop("signature_version"), row.pop("generic"))
             if signature.version != VERSION:
@@ -232,16 +233,17 @@ class FactFinder:
         return Fragment(bind(sql, {"since": span[0], "until": span[1], **values}))
 
     def _rows(self, sql: str, **values: object) -> list[dict[str, Any]]:
-        return self._database.rows(sql, ours=Fragment(f"repository_id = {self._repository.id}"), **values)
+        return self._database.rows(sql, ours=self._ours, **values)
 
 
 FAILED = "conclusion IN ('failure', 'timed_out')"
 _DURING = "started_at BETWEEN $since AND $until"
 
 
-def _job(row: dict[str, Any]) -> Job:
-    row["conclusion"] = Conclusion(row["conclusion"])
-    return Job(**_frozen({name: row[name] for name in _JOB_COLUMNS}))
+def _job(row: list[Any]) -> Job:
+    for place, read in _CONVERSIONS:
+        row[place] = read(row[place])
+    return Job(*row[: len(_JOB_FIELDS)])
 
 
 def _versions(ecosystems: list[str], names: list[str], versions: list[str]) -> Versions:

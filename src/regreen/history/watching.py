@@ -89,7 +89,7 @@ class Window:
     def _runs(self) -> dict[JobKind, list[Execution]]:
         kind_of = {(kind.workflow, name): kind for kind in self._kinds for name in kind.names}
         found: dict[JobKind, list[Execution]] = defaultdict(list)
-        for each in self._finder.executions(Fragment("conclusion != 'skipped'"), early=self._watched):
+        for each in self._finder.executions(Fragment(f"conclusion != 'skipped' AND ({self._watched})")):
             found[kind_of[each.job.workflow, each.job.name]].append(each)
         return found
 
@@ -107,7 +107,7 @@ class Window:
         """Of every kind, from a little before the first of these jobs to a little after the last."""
         span = {"since": jobs[0].started_at - 3 * _NEARBY, "until": jobs[-1].completed_at + _NEARBY}
         during = bind("started_at BETWEEN $since AND $until", span)
-        return self._finder.executions(Fragment(FAILED), early=during)
+        return self._finder.executions(Fragment(f"{FAILED} AND {during}"))
 
     @cached_property
     def steps_passed_in_red_jobs(self) -> dict[str, list[str]]:

@@ -27,7 +27,8 @@ class Level:
 def levels(durations: Sequence[float]) -> list[Level]:
     values = [log(max(each, 1)) for each in durations]
     # A quick first look, at means from which lone outliers are gone.
-    sums = [0, *accumulate(median(values[max(0, at - 2) : at + 3]) for at in range(len(values)))]
+    padded = [*values[:2], *values, *values[-2:]] if len(values) > 1 else values * 5
+    sums = [0, *accumulate(sorted(padded[at : at + 5])[2] for at in range(len(values)))]
     starts = [0]
     for end in range(len(values) + 1):
         for length in _CONFIRMING:

@@ -35,13 +35,12 @@ def groups(watched: Watched) -> list[Group]:
 
 
 def _comparable(watched: Watched, found: Sequence[Sequence[Sighting]]) -> Iterator[Group]:
+    is_shared = {run: watched.lineage.is_shared(run.job) for run in watched.finished} if found else {}
     for seen in found:
         # Pull requests may get other runners, and run at other hours, than the default branch.
         sides = {watched.lineage.is_shared(each.job) for each in seen}
         if True in sides or len({line_of(each.job) for each in seen}) > 2:
-            yield Group(
-                seen, [run.job for run in watched.finished if watched.lineage.is_shared(run.job) in sides]
-            )
+            yield Group(seen, [run.job for run, side in is_shared.items() if side in sides])
 
 
 def is_significant(watched: Watched, key: str, chance: float, tests: int) -> bool:

@@ -57,9 +57,9 @@ def _keys(watched: Watched) -> Iterator[tuple[Execution, str]]:
     spread = {mark: len({line_of(each.job) for each in seen}) for mark, seen in alike.items()}
     flips = {mark: sum(tries[each.job.sha] > 1 for each in seen) for mark, seen in alike.items()}
     for place, run in enumerate(watched.finished):
-        job, own = run.job, watched.by_run.get(run, [])[:_MOST_FAILURES]
-        if not own:
+        if run not in watched.by_run:
             continue
+        job, own = run.job, watched.by_run[run][:_MOST_FAILURES]
         # The history can say nothing of a vague error, short of a pass on the same commit.
         if not passes[job.sha] and all(
             each.failure.signature.generic and not each.failure.outage for each in own

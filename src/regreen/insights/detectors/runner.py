@@ -1,14 +1,13 @@
 """Failures tied to a runner, one of its labels, or its image."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from regreen.insights.chance import hypergeometric_tail, intermittent_spells
 from regreen.insights.patterns import Group, groups, hits_of, is_significant
 from regreen.insights.watched import Watched
 from regreen.records.failures import Evidence
-from regreen.records.history import Job
 from regreen.records.insights import Kind, Problem
 from regreen.verdicts.rates import Rate
 from regreen.verdicts.trail import cite, describe
@@ -20,10 +19,13 @@ _TIMES_WORSE = 3
 def detect(watched: Watched) -> Iterator[Problem]:
     if not (found := groups(watched)):
         return
-    having: dict[str, set[str]] = defaultdict(set)
+    machines: dict[tuple[str, tuple[str, ...], str], list[str]] = defaultdict(list)
     for job in (run.job for run in watched.finished):
-        for trait in _traits(watched, job):
-            having[trait].add(job.job_id)
+        machines[job.runner, job.runner_labels, watched.window.images.get(job.job_id, "")].append(job.job_id)
+    having: dict[str, set[str]] = defaultdict(set)
+    for machine, ids in machines.items():
+        for trait in _traits(*machine):
+            having[trait].update(ids)
     traits = {trait: jobs for trait, jobs in having.items() if _FEWEST <= len(jobs) < len(watched.finished)}
     taken: set[str] = set()
     tested = [(_test(group, jobs), trait, group) for group in found for trait, jobs in traits.items()]
@@ -38,17 +40,19 @@ def detect(watched: Watched) -> Iterator[Problem]:
             yield _problem(watched, trait, group, traits[trait], with_it, without)
 
 
-def _traits(watched: Watched, job: Job) -> Iterator[str]:
-    if job.runner:
-        yield f"runner {job.runner}"
-    yield from (f"runners labelled {label}" for label in job.runner_labels if label != job.runner)
-    if image := watched.window.images.get(job.job_id):
+def _traits(runner: str, labels: Sequence[str], image: str) -> Iterator[str]:
+    if runner:
+        yield f"runner {runner}"
+    yield from (f"runners labelled {label}" for label in labels if label != runner)
+    if image:
         yield f"runner image {image}"
 
 
 def _test(group: Group, having: set[str]) -> tuple[float, Rate, Rate]:
     """Only from the first such failure to the last: before and after, the runners may have been others."""
     failed = {each.job.job_id for each in group.seen}
+    if len(failed & having) < _FEWEST:
+        return 1, Rate(0, 0), Rate(0, 0)
     first, last = group.seen[0].job.started_at, group.seen[-1].job.started_at
     runs = [job.job_id for job in group.runs if first <= job.started_at <= last]
     # A breakage fails many runs in a row, on whichever runners are in use then. It counts once.

@@ -58,24 +58,24 @@ def _best_slot(group: Group) -> tuple[float, _Slot] | None:
     occasions = _occasions(group.seen)
     if len(occasions) < _FEWEST:
         return None
-    runs = Counter(_hour(job.started_at) for job in group.runs)
-    busy = Counter(
-        map(_hour, {job.started_at.replace(minute=0, second=0, microsecond=0) for job in group.runs})
-    )
+    hours = Counter(_hour(each.job.started_at) for each in group.seen)
     tested = []
     for slot in _SLOTS:
+        if sum(count for hour, count in hours.items() if hour in slot.hours) < _MOSTLY * len(group.seen):
+            continue
         events = list({each.date(): each for each in occasions}.values()) if slot.is_weekly else occasions
         inside = [each for each in events if _hour(each) in slot.hours]
         turns = {each.isocalendar()[:2] if slot.is_weekly else each.date() for each in inside}
-        failures = sum(_hour(each.job.started_at) in slot.hours for each in group.seen)
-        if (
-            len(turns) >= _FEWEST
-            and len(inside) >= _MOSTLY * len(events)
-            and failures >= _MOSTLY * len(group.seen)
-        ):
-            share = max(sum(count[hour] for hour in slot.hours) / count.total() for count in (runs, busy))
-            tested.append((binomial_tail(len(inside), len(events), share), slot))
+        if len(turns) >= _FEWEST and len(inside) >= _MOSTLY * len(events):
+            tested.append((binomial_tail(len(inside), len(events), _exposure(group, slot)), slot))
     return min(tested, key=lambda each: each[0], default=None)
+
+
+def _exposure(group: Group, slot: _Slot) -> float:
+    """The slot's share of the runs, or of the hours with any run: chance may strike by either."""
+    runs = [job.started_at for job in group.runs]
+    busy = {at.replace(minute=0, second=0, microsecond=0) for at in runs}
+    return max(sum(_hour(at) in slot.hours for at in each) / len(each) for each in (runs, busy))
 
 
 def _occasions(seen: Sequence[Sighting]) -> list[datetime]:
