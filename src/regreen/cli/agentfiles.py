@@ -125,6 +125,7 @@ def _powers(agent: "Agent") -> str:
     flags = {
         "change CI configuration": granted.ci_configuration,
         "offer unproved drafts": granted.unproved_drafts,
+        f"re-run excused jobs for {granted.rerun_minutes} minutes a day": granted.rerun_minutes > 0,
         "write to insights": granted.memory,
     }
     powers += [words for words, is_granted in flags.items() if is_granted]

@@ -41,6 +41,7 @@ def forget(
     from regreen.settings import Settings
     from regreen.state.insights import Insights
     from regreen.state.investigations import Investigations
+    from regreen.state.posts import Posts
 
     with open_stores() as (state, history):
         repository = state.get(repo)
@@ -59,5 +60,6 @@ def forget(
             raise RegreenError(f"There is no {what} in the history.")
         else:
             Insights(state).forget_run(repository, run)
+            Posts(state, repository).forget_run(run)
             refresh(history, state, repository)
     console().print(plain(f"Removed {what}: {counted(jobs, 'job')}."))

@@ -14,6 +14,7 @@ class Pool(Enum):
     SLOW = "slow"
     """Anything that may call a model or start a sandbox."""
     BACKGROUND = "background"
+    BACKFILL = "backfill"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +41,40 @@ HANDLERS = [
     Handler("store_job", "job_ended", "storing:store_failed_job", priority=5),
     Handler("store_runs", "run_ended", "storing:store_runs", Pool.INGEST, batch=40),
     Handler("refresh", "history_changed", "storing:refresh_insights", Pool.INGEST, lane="refresh", batch=100),
+    Handler("installations", "installations_changed", "reconciling:check_installations", Pool.BACKGROUND,
+            priority=2, lane="installations", every=HOUR),
+    Handler("catch_up", "catch_up", "reconciling:catch_up", Pool.BACKGROUND, priority=1, lane="catch_up",
+            every=15 * MINUTE, each_repository=True, batch=100),
+    Handler("outside", "outside", "reconciling:read_outside", Pool.BACKGROUND, every=HOUR, each_repository=True),
+    Handler("backfill", "installed", "reconciling:backfill", Pool.BACKFILL, lane="sync"),
+    Handler("resync", "resync", "reconciling:backfill", Pool.BACKFILL, lane="sync", every=DAY,
+            each_repository=True),
+    Handler("compact", "compact", "chores:compact", Pool.BACKGROUND, priority=-1, every=DAY),
+    Handler("prune", "prune", "chores:prune", Pool.BACKGROUND, priority=-1, every=DAY),
 
-    # Pull requests.
+    # Repairs.
+    Handler("repair", "repair", "repairs:move_on", Pool.SLOW, lane="repair/{id}"),
+    Handler("repairs_after_run", "run_finished", "repairs:nudge", priority=-1),
+    Handler("repairs_after_pull", "pull_request", "repairs:nudge", priority=-1),
+    Handler("repairs_look", "repairs_look", "repairs:nudge", priority=-1, every=MINUTE),
+
+    # Pull requests. All that edit one comment share a lane.
+    Handler("pull_job", "job_failed", "pulls.telling:tell", priority=6, lane="ci/{pull_request}"),
+    Handler("pull_run", "run_finished", "pulls.telling:tell", priority=2, lane="ci/{pull_request}"),
+    Handler("pull_head", "pull_request", "pulls.telling:tell", priority=2, lane="ci/{pull_request}"),
+    Handler("pull_news", "pull_changed", "pulls.telling:tell", priority=1, lane="ci/{pull_request}"),
+    Handler("pull_insights", "insights_changed", "pulls.telling:spread_insights"),
+    Handler("pull_rerun", "run_finished", "pulls.rerunning:rerun_excused", lane="ci/{pull_request}"),
+    Handler("pull_comment", "comment", "pulls.commands:hear_comment"),
+    Handler("pull_button", "button", "pulls.commands:hear_button"),
+    Handler("pull_command", "pull_command", "pulls.commands:obey", priority=1, lane="ci/{pull_request}"),
+    Handler("pull_pursue", "pull_failure", "pulls.pursuing:pursue", Pool.SLOW),
+    Handler("pull_answer", "pull_question", "pulls.pursuing:answer", Pool.SLOW),
+    Handler("fix_default_branch", "job_failed", "pulls.fixing:watch_default_branch"),
+    Handler("fix_begin", "fix_wanted", "pulls.fixing:begin", Pool.SLOW, lane="fix/{pull_request}"),
+    Handler("pull_fix", "repair_changed", "pulls.fixing:follow"),
+    Handler("pull_thumbs", "pull_thumbs", "pulls.votes:count_late_thumbs", lane="thumbs"),
+    Handler("pull_round", "pull_round", "pulls.votes:go_round", Pool.BACKGROUND, lane="thumbs", every=HOUR, each_repository=True),
 
     # Slack.
 

@@ -40,6 +40,13 @@ class Rerun:
         self.notes.append(safe(f"Did not re-run {name}: {reason}."))
 
 
+@dataclass(frozen=True, slots=True)
+class Request:
+    jobs: list[Job]
+    only: Job | None
+    """None for all that did not succeed."""
+
+
 def rerun_remote(target: Target, explanation: Explanation) -> Rerun:
     done = Rerun()
     for stillborn in explanation.jobs[: len(explanation.jobs) - len(explanation.origins)]:
@@ -60,7 +67,10 @@ def rerun_remote(target: Target, explanation: Explanation) -> Rerun:
             with closing(connect(target, INTERACTIVE)) as project:
                 project.host.repository()
                 judged = [pair for pair in explanation.origins if pair[0].run_id == run_id]
-                _rerun_in(project.ci, project.ci.run(run_id), judged, done)
+                run = project.ci.run(run_id)
+                if request := plan_rerun(project.ci, run, judged, done):
+                    project.ci.rerun(run, request.only)
+                    _report(request.jobs, run, done)
         except RegreenError as error:
             done.errors.append(safe(f"cannot re-run run {run_id}: {error}"))
     if not explanation.jobs:
@@ -90,31 +100,31 @@ def _failing_alike(diagnosis: Diagnosis) -> list[str]:
     return [diagnosis.name, *(each.name for each in diagnosis.folded if each.reason == "same_failure")]
 
 
-def _rerun_in(ci: CISystem, run: Run, judged: Sequence[tuple[Job, Diagnosis]], done: Rerun) -> None:
+def plan_rerun(
+    ci: CISystem, run: Run, judged: Sequence[tuple[Job, Diagnosis]], done: Rerun
+) -> Request | None:
+    """The one request that repeats excused jobs and no others. `done` is told why any are left."""
     red = [each.job for each in standing_jobs(ci.jobs(run)) if each.job.conclusion in RED]
     chosen = _choose(ci, run, red, judged, done)
     if not chosen:
-        return
+        return None
     followers = {each.name for _, leader in judged for each in leader.folded if each.reason in _FOLLOWS}
     barred = [job for job in red if job not in chosen and safe(job.name) not in followers]
     # A cancelled job is repeated in full, so the bound holds for it too.
     spent = any(_executions(ci, run, job) >= MOST_EXECUTIONS for job in red)
     if not barred and not spent:
-        ci.rerun(run)
-        _report(chosen, run, done)
-        return
-    started = False
+        return Request(chosen, None)
+    request = None
     for job in chosen:
-        if started:
+        if request:
             done.leave(job.name, "a run takes one request at a time. Ask again when it has finished")
         elif dragged := sorted(ci.dependants(run, job) & {each.name for each in barred}):
             done.leave(
                 job.name, f"{', '.join(dragged)} would run again with it, and is not known to be excused"
             )
         else:
-            ci.rerun(run, job)
-            _report([job], run, done)
-            started = True
+            request = Request([job], job)
+    return request
 
 
 def _choose(

@@ -46,7 +46,7 @@ class App:
             wanted = {
                 name: level
                 for name, level in permissions.items()
-                if installation["permissions"][name] or not or_fewer
+                if installation["permissions"][name].text in (level, "write") or not or_fewer
             }
             # With no permissions named, the token would get them all.
             asked = {"repositories": [path.partition("/")[2]], "permissions": wanted or {"metadata": "read"}}

@@ -6,12 +6,9 @@ from dataclasses import dataclass, replace
 from regreen.logs.diagnose import DEFAULT_LINES
 from regreen.providers.protocol import INTERACTIVE, Target
 from regreen.providers.targets import connect
-from regreen.service.pulls.story import Finding, Progress, Story, progress_of, standing_runs
+from regreen.service.pulls.story import COMMENT, Finding, Progress, Story, progress_of, standing_runs
 from regreen.service.pulls.wording import render
 from regreen.triage.remote import explain_remote
-
-KEY = "ci"
-"""Of the one comment."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +36,7 @@ def tell_of_run(target: Target, *, post: bool = True) -> Told:
         project.release()
         if not post or project.host.pull_request(pull.number).head_sha != run.head_sha:
             return Told(body, None, warnings)
-        posted = project.reviews.put_comment(pull.number, KEY, body, create=story.is_worth_telling)
+        posted = project.reviews.put_comment(pull.number, COMMENT, body, create=story.is_worth_telling)
         return Told(body, posted.url if posted else None, warnings)
 
 

@@ -12,6 +12,8 @@ from regreen.records.history import Conclusion, Job
 from regreen.records.runs import Run
 from regreen.verdicts.lone import judge_alone
 
+COMMENT = "ci"
+"""The key of the one comment."""
 CURABLE = (VerdictKind.FLAKY, VerdictKind.INFRA)
 """The verdicts that a second run of the same commit may cure."""
 
@@ -30,11 +32,18 @@ class Finding(BaseModel):
     investigation: str | None = None
     fix: Evidence | None = None
     rerun: str = ""
+    """Why it was not re-run."""
+    repeated_in: int = 0
+    """The attempt that regreen started for it."""
     is_repeating: bool = False
 
     @property
     def verdict(self) -> Verdict:
         return self.diagnosis.verdict or judge_alone(self.diagnosis)
+
+    @property
+    def job_id(self) -> str:
+        return self.job.job_id if self.job else ""
 
     @property
     def matters(self) -> bool:

@@ -1,0 +1,150 @@
+"""The failures of some runs, judged from the history. Each job is read once, and then remembered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from regreen.agentfiles.finding import CURSOR, HostFiles, Occasion, agents_for
+from regreen.agentfiles.form import Agent
+from regreen.explain.job import diagnose_stillborn
+from regreen.insights.memory import matching
+from regreen.providers.protocol import Project, standing_jobs
+from regreen.records.failures import Diagnosis, VerdictKind
+from regreen.records.history import Job, JobBundle, Repository
+from regreen.records.insights import Kind
+from regreen.records.runs import FetchedJob, Run
+from regreen.service.context import Service
+from regreen.service.pulls.story import Finding
+from regreen.state.posts import Posts
+from regreen.triage.finding import FAILED, RED
+from regreen.triage.folding import fold
+from regreen.triage.gathering import Suspect
+from regreen.triage.judging import judge
+from regreen.triage.stored_jobs import diagnose_stored
+
+_MOST_JUDGED_ANEW = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """One repository, connected."""
+
+    service: Service
+    repository: Repository
+    project: Project
+
+    @property
+    def posts(self) -> Posts:
+        return Posts(self.service.state, self.repository)
+
+    def findings(self, runs: Sequence[Run], *, anew: bool = False) -> list[Finding]:
+        """With `anew`, verdicts are given again: the history may have learnt more."""
+        unhappy = [run for run in runs if run.conclusion in (None, *RED)]
+        query = "SELECT run_id, job_id FROM jobs WHERE run_id IN $runs AND conclusion IN $failed"
+        ids, history = [run.id for run in unhappy], self.service.history.seeing(self.repository)
+        rows = history.rows(query, runs=ids, failed=list(map(str, FAILED))) if unhappy else []
+        return [
+            finding
+            for run in unhappy
+            for finding in self._of_run(run, [row["job_id"] for row in rows if row["run_id"] == run.id], anew)
+        ]
+
+    def finding(self, job_id: str) -> Finding | None:
+        record = self.posts.findings([job_id]).get(job_id)
+        return Finding.model_validate(record) if record else None
+
+    def note(self, job_id: str, **fields: Any) -> None:
+        self.posts.note(job_id, to_jsonable_python(fields))
+
+    def agents(self, finding: Finding) -> tuple[Agent, ...]:
+        """Those that apply to it, from the default branch."""
+        job, host = finding.job, self.project.host
+        assert job
+        paths = job.changed_files or host.commit(job.head_sha or job.sha).changed_files
+        occasion = Occasion(
+            branch=job.branch, workflow=job.workflow, paths=paths, category=finding.diagnosis.category
+        )
+        return self.agents_on(occasion)
+
+    def agents_on(self, occasion: Occasion) -> tuple[Agent, ...]:
+        remember = partial(self.service.state.update_cursor, self.repository, CURSOR)
+        return agents_for(HostFiles(self.project.host), occasion, remember).agents
+
+    def _of_run(self, run: Run, ids: list[str], anew: bool) -> list[Finding]:
+        if (ids and run.attempt > 1) or (not ids and run.conclusion in FAILED):
+            red = {
+                each.job.job_id
+                for each in standing_jobs(self.project.ci.jobs(run))
+                if each.job.conclusion in RED
+            }
+            if not red and run.conclusion in FAILED:
+                return [Finding(diagnosis=diagnose_stillborn(run))]
+            ids = [each for each in ids if each in red]
+        kept = self.posts.findings(ids)
+        read = (Finding.model_validate(kept[each]) if each in kept else self._read(each) for each in ids)
+        known = {each.job_id: each for each in read if each}
+        found = []
+        for place, (job, folded) in enumerate(fold(self._suspects(run, list(known.values())))):
+            finding = known[job.job_id]
+            if anew and place < _MOST_JUDGED_ANEW and job.job_id in kept:
+                finding = self._judge(job, self._read(job.job_id) or finding)
+            elif not finding.diagnosis.verdict:
+                finding = self._judge(job, finding)
+            diagnosis = replace(finding.diagnosis, folded=folded.folded, follows_others=folded.follows_others)
+            # Just after a request, the host may still show the attempt before it.
+            is_repeating = finding.repeated_in + (run.conclusion is None) > run.attempt
+            found.append(finding.model_copy(update={"diagnosis": diagnosis, "is_repeating": is_repeating}))
+        return found
+
+    def _read(self, job_id: str) -> Finding | None:
+        history = self.service.history
+        if (stored := history.job(self.repository, job_id, self.project.ci.name)) is None:
+            return None
+        fields = {"job": stored.job, "diagnosis": diagnose_stored(history, stored)}
+        self.posts.note(job_id, to_jsonable_python(fields), run_id=stored.job.run_id)
+        return self.finding(job_id)
+
+    def _judge(self, job: Job, finding: Finding) -> Finding:
+        diagnosis = judge(self.service.history, self.repository, job, finding.diagnosis, self.service.state)
+        fields = {"diagnosis": diagnosis, "repaired": self._repair_of(job, diagnosis)}
+        self.note(job.job_id, **fields)
+        return finding.model_copy(update=fields)
+
+    def _repair_of(self, job: Job, diagnosis: Diagnosis) -> str:
+        if not (diagnosis.verdict and diagnosis.verdict.kind is VerdictKind.BASE_BROKEN):
+            return ""
+        known = matching(self.service.state, self.repository, job, diagnosis.failures)
+        broken = [each.problem for each in known if each.problem.kind is Kind.BROKEN_BRANCH]
+        if any(each.is_live for each in broken):
+            return ""
+        for problem in broken:
+            spell = problem.spells[-1]
+            # An old breakage of the same test says nothing of this one.
+            if spell.ended and (
+                spell.ended > job.started_at or any(hit.job_id == job.job_id for hit in problem.hits)
+            ):
+                return spell.ending
+        return ""
+
+    def _suspects(self, run: Run, findings: list[Finding]) -> list[tuple[Suspect, Diagnosis]]:
+        jobs = [(each.job, each.diagnosis) for each in findings if each.job]
+        # Only a job that says little can be a gate, so the workflow's file is seldom needed.
+        may_be_gate = len(jobs) > 1 and any(
+            all(each.signature.generic and not each.test for each in diagnosis.failures)
+            for _, diagnosis in jobs
+        )
+        waiting = {job.name: self.project.ci.dependants(run, job) for job, _ in jobs if may_be_gate}
+        return [
+            (
+                Suspect(
+                    run,
+                    FetchedJob(JobBundle(job), tuple(name for name in waiting if job.name in waiting[name])),
+                    was_read=True,
+                ),
+                diagnosis,
+            )
+            for job, diagnosis in jobs
+        ]

@@ -1,0 +1,184 @@
+"""Brings a pull request's comment and check up to date. Whatever the event, it tells the present state."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from regreen.insights.memory import lessons
+from regreen.providers.errors import Refused
+from regreen.providers.protocol import INTERACTIVE, Manners
+from regreen.records.history import Repository
+from regreen.records.insights import Insight, Status
+from regreen.records.runs import PullRequest, Run
+from regreen.records.tasks import Task
+from regreen.service.context import Service
+from regreen.service.pulls.bumps import bumps_in
+from regreen.service.pulls.checking import check_for
+from regreen.service.pulls.findings import Scene
+from regreen.service.pulls.story import COMMENT, Progress, Story, progress_of, standing_runs
+from regreen.service.pulls.wording import render
+from regreen.state.insights import Insights
+from regreen.state.posts import Post, Posts
+from regreen.triage.finding import FAILED
+
+_MOST_PURSUED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    pull: PullRequest
+    runs: list[Run]
+    story: Story
+
+
+@contextmanager
+def scene_of(
+    service: Service, task: Task, manners: Manners = INTERACTIVE, *, own_token: bool = False
+) -> Iterator[Scene]:
+    with service.project(task.where, manners, own_token=own_token) as project:
+        yield Scene(service, task.where, project)
+
+
+def tell(service: Service, task: Task) -> None:
+    """For a failed job, a finished run, a new head, and news of regreen's own."""
+    if (number := task.data["pull_request"]) is None:
+        return
+    has_failed = task.kind == "job_failed" or task.data.get("conclusion") in FAILED
+    # Most pull requests never fail, and cost no request.
+    if not (has_failed or Posts(service.state, task.where).get(number) or _may_warn(service, task)):
+        return
+    with scene_of(service, task) as scene:
+        anew = task.data.get("anew", has_failed and task.kind == "run_finished")
+        if view := look(scene, number, anew=anew, sha=task.data.get("sha") if has_failed else None):
+            publish(scene, view.pull, view.story)
+            _follow_up(service, task, view)
+
+
+def look(scene: Scene, number: int, *, anew: bool = False, sha: str | None = None) -> View | None:
+    """None once it is closed, or has moved on from `sha`."""
+    project = scene.project
+    pull = project.host.pull_request(number)
+    if pull.state != "open":
+        if scene.posts.get(number):
+            scene.posts.change(number, lambda _: {"is_open": False})
+        return None
+    if sha not in (None, pull.head_sha):
+        return None
+    runs = standing_runs(project.ci.recent_runs(sha=pull.head_sha))
+    story = Story(
+        pull.head_sha, progress_of(runs), tuple(scene.findings(runs, anew=anew)), base=pull.base_branch
+    )
+    if story.progress is not Progress.GREEN and (known := _bump_lessons(scene.service, scene.repository)):
+        story = replace(story, bumps=bumps_in(project.host.pull_request_files(number), known))
+    return View(pull, runs, story)
+
+
+def publish(scene: Scene, pull: PullRequest, story: Story) -> Post | None:
+    service, reviews, number = scene.service, scene.project.reviews, pull.number
+    if not ((before := scene.posts.get(number)) or story.is_worth_telling):
+        return None
+    jobs = [each.job_id for each in story.ranked if each.job and story.is_red]
+    # First, so that whoever comes after a crash knows that there may be a comment.
+    post = scene.posts.change(number, lambda _: {"is_open": True, "sha": story.sha, "jobs": jobs})
+    place, body = pull.url or f"#{number}", render(story)
+    if (digest := _digest(body, service.shadow)) != post.comment_digest:
+        scene.posts.change(number, lambda _: {"comment_digest": ""})
+        posted = service.post(
+            scene.repository,
+            "comment",
+            place,
+            body,
+            lambda: reviews.put_comment(
+                number, COMMENT, body, known=post.comment_id, create=story.is_worth_telling
+            ),
+        )
+        if posted and before and before.lead and jobs[:1] not in ([], [before.lead]):
+            service.add(
+                Task(
+                    "pull_thumbs",
+                    f"{number}/{before.lead}",
+                    scene.repository,
+                    {"pull_request": number, "job_id": before.lead},
+                )
+            )
+        where = {"comment_id": posted.id, "url": posted.url} if posted else {}
+        post = scene.posts.change(
+            number, lambda now: {**where, "comment_digest": digest, "lead": next(iter(jobs), now.lead)}
+        )
+    check = check_for(story)
+    has_check = post.check_digest.startswith(story.sha)
+    if (story.is_red or has_check) and (
+        digest := story.sha + _digest(check, service.shadow)
+    ) != post.check_digest:
+        scene.posts.change(number, lambda _: {"check_digest": story.sha})
+        try:
+            service.post(
+                scene.repository,
+                "check",
+                place,
+                check.title,
+                lambda: reviews.put_check(story.sha, check, create=story.is_red),
+            )
+        except Refused as refusal:
+            # The comment says it all, and `doctor` names a missing permission.
+            if refusal.status != 403:
+                raise
+        post = scene.posts.change(number, lambda _: {"check_digest": digest})
+    return post
+
+
+def reply(scene: Scene, task: Task, body: str) -> None:
+    number, key = task.data["pull_request"], f"reply/{task.key}"
+    reviews = scene.project.reviews
+    scene.service.post(
+        scene.repository, "reply", f"#{number}", body, lambda: reviews.put_comment(number, key, body)
+    )
+
+
+def changed(repository: Repository, number: int, why: str, *, anew: bool = False) -> Task:
+    return Task("pull_changed", f"{number}/{why}", repository, {"pull_request": number, "anew": anew})
+
+
+def spread_insights(service: Service, task: Task) -> None:
+    """A comment is judged again when an insight that holds one of its jobs opens, ends or returns."""
+    pulls = {job: post.number for post in Posts(service.state, task.where).open() for job in post.jobs}
+    stamps: defaultdict[int, set[tuple[str, bool, int]]] = defaultdict(set)
+    for insight in Insights(service.state).list([task.where], everything=True) if pulls else ():
+        for hit in insight.problem.hits:
+            if hit.job_id in pulls:
+                stamp = f"{insight.id} {hit.job_id}", insight.problem.is_live, len(insight.problem.spells)
+                stamps[pulls[hit.job_id]].add(stamp)
+    service.add(
+        *(changed(task.where, number, _digest(sorted(each)), anew=True) for number, each in stamps.items())
+    )
+
+
+def _follow_up(service: Service, task: Task, view: View) -> None:
+    """What takes longer comes after the comment. The keys make each happen once."""
+    about = {"pull_request": view.pull.number, "sha": view.story.sha}
+    own = [
+        each for each in view.story.ranked if each.job and each.matters and not each.diagnosis.follows_others
+    ]
+    unexcused = [each for each in own if not each.verdict.kind.excuses][:_MOST_PURSUED]
+    service.add(
+        *(
+            Task("pull_failure", each.job_id, task.where, about | {"job_id": each.job_id})
+            for each in unexcused
+        )
+    )
+
+
+def _may_warn(service: Service, task: Task) -> bool:
+    is_new_head = task.kind == "pull_request" and task.data["action"] != "closed"
+    return is_new_head and bool(_bump_lessons(service, task.where))
+
+
+def _bump_lessons(service: Service, repository: Repository) -> list[Insight]:
+    known = Insights(service.state).list([repository], everything=True)
+    return [each for each in lessons(known).bumps if each.state is not Status.DISMISSED]
+
+
+def _digest(*said: object) -> str:
+    return hashlib.sha256(ascii(said).encode()).hexdigest()[:16]

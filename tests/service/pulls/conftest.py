@@ -1,0 +1,81 @@
+import pytest
+
+from tests.fake_github import Job, webhooks
+from tests.fake_github.model import Comment
+
+AGENT = ".regreen/agents/ci.yml"
+FAILING = """\
+=================================== FAILURES ===================================
+_________________________________ test_totals __________________________________
+
+    def test_totals():
+>       assert total([1, 2]) == 3
+E       assert 4 == 3
+
+tests/test_cart.py:7: AssertionError
+=========================== short test summary info ============================
+FAILED tests/test_cart.py::test_totals - assert 4 == 3
+========================= 1 failed, 11 passed in 0.31s =========================
+"""
+PASSING = "============================== 12 passed in 0.30s =============================="
+LINT = "cart.py:1:8: F401 [*] `os` imported but unused\nFound 1 error."
+OUTAGE = "npm error code ECONNRESET\nnpm error network request to https://npm.example.com/left-pad failed"
+
+
+class Team:
+    """People and CI at work on `acme/shop`, with regreen's App installed."""
+
+    def __init__(self, served, shop):
+        self.served, self.shop = served, shop
+        served.use_app(shop, checks="write", actions="write")
+        served.only("pulls.", "storing:")
+        self.repository = served.enrol(shop)
+
+    def allow(self, permissions):
+        self.shop.commit({AGENT: f"permissions: {permissions}"})
+
+    def pull(self, branch="totals", files=None, fork=None):
+        self.shop.commit(files or {"cart.py": f"# {branch}\n"}, branch, fork=fork)
+        return self.shop.pull_request(branch, fork=fork)
+
+    def ci(self, *jobs, **where):
+        return self.hear(self.shop.run(*jobs or [Job("test", "failure", FAILING)], **where))
+
+    def green(self, **where):
+        return self.ci(Job("test", output=PASSING), **where)
+
+    def hear(self, run):
+        for job in run.jobs:
+            if job.conclusion:
+                self.served.deliver(webhooks.job_ended(job))
+        if run.conclusion:
+            self.served.deliver(webhooks.run_ended(run))
+        self.served.drain()
+        return run
+
+    def tell(self, *webhook):
+        for each in webhook:
+            self.served.deliver(each)
+        return self.served.drain()
+
+    def say(self, pull, text, by="alice", *, edits=0):
+        """Returns regreen's replies."""
+        self.shop.comments.append(said := Comment(next(self.shop.ids), pull.number, by, text, edits))
+        self.tell(webhooks.comment(pull, said))
+        return [each.body for each in self.shop.comments if each.id > said.id]
+
+    def comment(self, pull):
+        [found] = [each for each in self.shop.comments if each.on == pull.number and ":ci -->" in each.body]
+        return found
+
+    def check(self, pull):
+        [found] = [each for each in self.shop.checks.values() if each.sha == pull.head_sha]
+        return found
+
+    def buttons(self, pull):
+        return [each["identifier"] for each in self.check(pull).fields["actions"]]
+
+
+@pytest.fixture
+def team(served, shop):
+    return Team(served, shop)
