@@ -50,7 +50,7 @@ class Token:
         return not self.is_jwt and (self.repositories is None or path in self.repositories)
 
     def admit(self, method: str, template: str, path: str | None) -> None:
-        if self.is_jwt != template.endswith(("/installation", "/access_tokens")):
+        if self.is_jwt != template.endswith(("/installation", "/access_tokens", "/installations")):
             raise HttpError(
                 401, "Bad credentials" if self.is_jwt else "A JSON web token could not be decoded"
             )
@@ -69,6 +69,8 @@ class App:
     id: int = 4242
     installation: int = 77
     tokens: list[Token] = field(default_factory=list)
+    known: list = field(default_factory=list)
+    """Every repository, installed on or not."""
 
     def __post_init__(self) -> None:
         self.permissions = _USUAL | self.permissions

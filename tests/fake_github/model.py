@@ -86,6 +86,7 @@ class Comment:
     author: str
     body: str
     edits: int = 0
+    created_at: datetime = field(default_factory=ago, kw_only=True)
     reactions: list[tuple[str, str]] = field(default_factory=list)
     """Who, and which."""
 

@@ -172,8 +172,8 @@ def comment(of: Comment, url: str) -> dict:
         body=of.body,
         user=user(of.author),
         html_url=f"{url}/{page}/{of.on}#{of.id}",
-        created_at="2026-01-01T00:00:00Z",
-        updated_at=f"{2026 + of.edits}-01-01T00:00:00Z",
+        created_at=time(of.created_at),
+        updated_at=time(of.created_at + timedelta(minutes=of.edits)),
         **({"performed_via_github_app": app_of(of.author)} if page == "pull" else {}),
     )
 

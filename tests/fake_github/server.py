@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
-from tests.fake_github import git_http, openapi, reviews, writes  # noqa: F401
+from tests.fake_github import git_http, installations, openapi, reviews, writes  # noqa: F401
 from tests.fake_github.access import App, HttpError, Token
 from tests.fake_github.loopback import Request, Response, Server
 from tests.fake_github.model import Repository
@@ -70,7 +70,7 @@ class FakeGitHub:
 
     def install_app(self, *repositories: Repository, **permissions: str) -> App:
         """Its `environment` tells regreen of it."""
-        self.app = App({each.path for each in repositories}, permissions)
+        self.app = App({each.path for each in repositories}, permissions, known=self._repositories)
         return self.app
 
     def count(self, pattern: str = "") -> int:

@@ -12,6 +12,7 @@ def listen(served, *kinds):
 
 def test_smoke(served, shop):
     served.use_app(shop)
+    served.only('storing','reconciling','repairs')
     shop.commit({"a": "b"}, "x")
     run = shop.run(Job("lint"), Job("test", "failure", FAILURE), pull=shop.pull_request("x"))
     served.deliver(webhooks.job_ended(run.job("test")))

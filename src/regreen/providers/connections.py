@@ -7,14 +7,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from regreen.providers.github import webhooks
+from regreen.providers.github import installations, webhooks
 from regreen.providers.github.access import NoToken, find_endpoint, find_token
 from regreen.providers.github.app import App
 from regreen.providers.github.client import Line
 from regreen.providers.github.keeping import KeepingApp
 from regreen.providers.protocol import Manners, Project, Target
 from regreen.providers.targets import Shared, connect
-from regreen.records.history import Repository
+from regreen.records.history import Repository, RepositoryInfo
 from regreen.records.tasks import Event
 
 
@@ -33,9 +33,7 @@ class Connections:
     def connect(
         self, repository: Repository, installation: str | None, manners: Manners, *, own_token: bool = False
     ) -> Project:
-        target = Target(repository.path, repository.host or None)
-        if find_endpoint(target.host, os.environ) != self.endpoint:
-            return connect(target, manners, self._scratch)
+        target = Target(repository.path)
         with self._lock:
             # Each installation has a quota of its own.
             if (key := (installation, manners.reserve)) not in self._lines:
@@ -45,6 +43,17 @@ class Connections:
                 app = self._keepers.setdefault(installation, KeepingApp(app.endpoint, app.id, app.key))
         token = None if app else self._token or find_token(self.endpoint, os.environ)
         return connect(target, manners, self._scratch, Shared(self._lines[key], token, app))
+
+    def check(self, *, needs_access: bool) -> None:
+        """Raise now if the credentials are plainly unusable."""
+        if self.app:
+            self.app.sign()
+        elif needs_access:
+            find_token(self.endpoint, os.environ)
+
+    def installed(self) -> list[tuple[RepositoryInfo, str]]:
+        """Every repository that the App is installed on, with its installation."""
+        return list(installations.installed(self.app)) if self.app else []
 
     def is_signed(self, headers: Mapping[str, str], body: bytes) -> bool:
         return webhooks.is_signed(self.webhook_secret, headers, body)

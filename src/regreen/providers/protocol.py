@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 from regreen.providers.errors import OverBudget
 from regreen.providers.reviews import Reviews
 from regreen.records.alerts import Alert
 from regreen.records.history import Commit, Conclusion, Job, JobBundle, RepositoryInfo
 from regreen.records.runs import FetchedJob, FileChange, PullRequest, Run, RunListing
+from regreen.records.tasks import Event
 
 
 class CISystem(Protocol):
@@ -168,6 +169,8 @@ class Project:
     budget: Budget
     publisher: Publisher
     reviews: Reviews
+    poll: Callable[[float, dict[str, Any] | None], tuple[list[Event], dict[str, Any]]]
+    """The events since a time, given what the last call returned to be remembered."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import re
 import subprocess
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,6 +66,7 @@ def connect(
     from regreen.providers.github.app import SOURCE, App, ReadingToken
     from regreen.providers.github.client import Client
     from regreen.providers.github.host import GitHub
+    from regreen.providers.github.polling import poll
     from regreen.providers.github.publishing import GitHubPublisher
     from regreen.providers.github.reviewing import GitHubReviews
 
@@ -99,7 +101,8 @@ def connect(
 
     ci = Actions(client, host, lambda: writer("actions") if client.token_source == SOURCE else client)
     reviews = GitHubReviews(client, host, app, lambda: writer("pull_requests", "checks"))
-    return Project(ci, host, address, client.release, opened.close, client.budget, publisher, reviews)
+    news = partial(poll, client, host, ci)
+    return Project(ci, host, address, client.release, opened.close, client.budget, publisher, reviews, news)
 
 
 def current_checkout() -> Target | None:

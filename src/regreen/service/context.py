@@ -45,6 +45,7 @@ class Service:
         self.handlers = list(HANDLERS)
         self.news = threading.Event()
         """Set when this process has made work."""
+        self.stopping = threading.Event()
 
     def add(self, *tasks: Task) -> int:
         """Queue each for every handler of its kind, in one transaction. Returns how many are new."""
@@ -91,18 +92,26 @@ class Service:
         self, repository: Repository | None, kind: str, place: str, text: str, send: Callable[[], T]
     ) -> T | None:
         """The gate for every outward write. In shadow mode it keeps `text`, sends nothing and gives None."""
-        switches = self.serving.switches()
-        if PAUSED in switches:
-            raise Later(1)
-        if repository and (served := self.serving.get(repository)) and not served.active:
-            raise Dropped
+        self._check(repository)
         # A worker that was taken for dead must not write beside the one that took over.
         if (held := holding.get()) and not self.tasks.renew(*held):
             raise Dropped
-        if SHADOW in switches:
+        if self.shadow:
             self.serving.withhold(repository, kind, place, redact(text).replace("\0", ""))
             return None
         return send()
+
+    def checkpoint(self, repository: Repository | None) -> None:
+        """For long handlers, between steps: give way to a pause, a shutdown or the App's removal."""
+        if self.stopping.is_set():
+            raise Later(0)
+        self._check(repository)
+
+    def _check(self, repository: Repository | None) -> None:
+        if PAUSED in self.serving.switches():
+            raise Later(1)
+        if repository and (served := self.serving.get(repository)) and not served.active:
+            raise Dropped
 
 
 @contextmanager

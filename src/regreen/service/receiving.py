@@ -1,5 +1,6 @@
 """From a host's events to stored tasks."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from time import time
@@ -7,7 +8,10 @@ from time import time
 from regreen.records.history import Conclusion, Repository, RepositoryInfo
 from regreen.records.tasks import Event, Task
 from regreen.service.context import Service
+from regreen.service.handlers import DAY
 from regreen.state.serving import Served
+
+log = logging.getLogger("regreen.reconcile")
 
 BATCH_SECONDS = 5
 
@@ -16,12 +20,17 @@ def receive(service: Service, events: Sequence[Event]) -> int:
     """Returns how many tasks are new, once they are on disk."""
     tasks = []
     for event in events:
-        served = event.repository and _place(service, event.repository, event.installation)
-        if served and not served.active:
-            # Either the event is late, or the news that it was installed again was lost.
+        if (info := event.repository) is None:
+            tasks.append(as_task(event, None))
+        elif (served := service.serving.find(info)) and served.active:
+            tasks.append(as_task(event, _updated(service, served, info, event.installation).repository))
+        elif (named := service.serving.named()) and info.path.lower() not in named:
+            continue
+        elif served and (service.hosts.app or event.installation):
+            # Either the event is late, or the news that the App is back was lost.
             tasks.append(Task("installations_changed", f"doubt-{int(time() // 60)}"))
         else:
-            tasks.append(as_task(event, served.repository if served else None))
+            tasks.append(as_task(event, enrol(service, info, event.installation).repository))
     return service.add(*tasks)
 
 
@@ -41,16 +50,13 @@ def enrol(service: Service, info: RepositoryInfo, installation: str | None) -> S
     repository = service.state.register(info)
     served = service.serving.start(repository, installation)
     if not (before and before.active):
+        log.info("serving a repository", extra={"repo": repository.path})
+    if served.since > time() - DAY:  # Not only the first time, at which the process may die.
         service.add(Task("installed", f"{served.since:.3f}", repository))
     return served
 
 
-def _place(service: Service, info: RepositoryInfo, installation: str | None) -> Served:
-    served = service.serving.find(info)
-    if served is None:
-        return enrol(service, info, installation)
-    if not served.active:
-        return served
+def _updated(service: Service, served: Served, info: RepositoryInfo, installation: str | None) -> Served:
     # A late event must not make a public repository look private, and so let its answers see more.
     info = replace(info, private=info.private and served.private)
     known = served.repository.path, served.repository.default_branch, served.private, served.installation

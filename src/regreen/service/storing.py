@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from regreen.insights.outside import fetch_outside
 from regreen.insights.refresh import refresh
 from regreen.providers.errors import Refused, Unavailable
 from regreen.providers.protocol import BACKGROUND, Project, standing_jobs
@@ -89,12 +88,6 @@ def refresh_insights(service: Service, tasks: Sequence[Task]) -> None:
     if found := Insights(service.state).list([repository], everything=True):
         key = hashlib.sha256(repr(found).encode()).hexdigest()[:24]
         service.add(Task("insights_changed", key, repository))
-
-
-def read_outside(service: Service, task: Task) -> None:
-    with service.project(task.where, BACKGROUND) as project:
-        fetch_outside(service.state, task.where, project.host)
-    service.add(refresh_soon(task.where))
 
 
 def _news(

@@ -46,6 +46,13 @@ class Repairs:
         return chosen.order_by(repairs.c.updated_at.desc()).limit(_MOST)
 
 
+def waiting_repairs(state: State) -> list[tuple[int, str]]:
+    """Those that wait for CI, in every repository: its id, and theirs."""
+    query = sa.select(repairs.c.repository_id, repairs.c.id).where(repairs.c.status == "waiting")
+    with state.database.reading() as connection:
+        return [(repository_id, id) for repository_id, id in connection.execute(query)]
+
+
 def _row(record: Record, busy: bool) -> Record:
     found_by = {name: record[name] for name in ("id", "asked", "branch", "failure", "status")}
     return {**found_by, "busy": busy, "updated_at": int(time.time() * 1000), "record": record}

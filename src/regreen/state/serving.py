@@ -15,6 +15,7 @@ from regreen.state.tables.tasks import served, switches, withheld
 from regreen.state.tasks import PAUSED, drop_unserved
 
 SHADOW = "shadow"
+_ONLY = "only "
 __all__ = ["PAUSED", "SHADOW", "Served", "Serving", "Withheld"]
 
 _SERVED = sa.select(repositories, served).join(served)
@@ -90,6 +91,16 @@ class Serving:
             connection.execute(switches.delete().where(switches.c.name == name))
             if on:
                 connection.execute(switches.insert().values(name=name))
+
+    def named(self) -> set[str]:
+        """The only paths to serve, in lower case. None means all."""
+        return {each.removeprefix(_ONLY) for each in self.switches() if each.startswith(_ONLY)}
+
+    def name(self, paths: Collection[str]) -> None:
+        with self._database.writing() as connection:
+            connection.execute(switches.delete().where(switches.c.name.startswith(_ONLY)))
+            for path in {each.lower() for each in paths}:
+                connection.execute(switches.insert().values(name=_ONLY + path))
 
     def withhold(self, repository: Repository | None, kind: str, place: str, text: str) -> None:
         """The same words in the same place are kept once."""

@@ -43,6 +43,12 @@ class Trouble:
     error: str
 
 
+@dataclass(frozen=True, slots=True)
+class Adopted:
+    id: str
+    is_given_up: bool
+
+
 class Tasks:
     def __init__(self, state: State) -> None:
         self._database = state.database
@@ -94,7 +100,13 @@ class Tasks:
         with self._database.writing() as connection:
             return connection.execute(_CHANGE_HELD, values).rowcount
 
-    def adopt(self, now: float) -> int:
+    def has_lapsed(self, now: float) -> bool:
+        with self._database.reading() as connection:
+            return bool(
+                connection.scalar(sa.select(tasks.c.id).where(tasks.c.status == RUNNING, tasks.c.at < now))
+            )
+
+    def adopt(self, now: float) -> list[Adopted]:
         """Put back the tasks whose leases ended before `now`."""
         is_poison = tasks.c.deaths + 1 >= MOST_DEATHS
         change = tasks.update().where(tasks.c.status == RUNNING, tasks.c.at < now)
@@ -105,7 +117,8 @@ class Tasks:
             error="its worker died",
         )
         with self._database.writing() as connection:
-            return connection.execute(change).rowcount
+            found = connection.execute(change.returning(tasks.c.id, tasks.c.status))
+            return [Adopted(id, status == GIVEN_UP) for id, status in found]
 
     def retry(self) -> int:
         """Start afresh those that were given up."""
@@ -126,14 +139,13 @@ class Tasks:
             connection.execute(unknown.values(status=GIVEN_UP, at=now, error="no worker knows its handler"))
 
     def depth(self, now: float) -> list[tuple[str, str, int, float]]:
-        """For each handler and status but `done`: how many, and the earliest time. Not the delayed."""
-        is_counted = tasks.c.status.in_([RUNNING, GIVEN_UP]) | (
-            (tasks.c.status == WAITING) & (tasks.c.at <= now)
-        )
-        groups = tasks.c.handler, tasks.c.status
-        query = sa.select(*groups, sa.func.count(), sa.func.min(tasks.c.at)).where(is_counted)
+        """By handler and status, `delayed` included and `done` not: how many, and when the oldest came."""
+        is_delayed = (tasks.c.status == WAITING) & (tasks.c.at > now)
+        status = sa.case((is_delayed, "delayed"), else_=tasks.c.status).label("standing")
+        query = sa.select(tasks.c.handler, status, sa.func.count(), sa.func.min(tasks.c.created_at))
+        query = query.where(tasks.c.status.in_([WAITING, RUNNING, GIVEN_UP])).group_by("handler", "standing")
         with self._database.reading() as connection:
-            return [tuple(row) for row in connection.execute(query.group_by(*groups))]
+            return [tuple(row) for row in connection.execute(query)]
 
     def given_up(self) -> list[Trouble]:
         query = _NAMED.where(tasks.c.status == GIVEN_UP).order_by(tasks.c.at)

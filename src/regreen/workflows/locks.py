@@ -1,10 +1,11 @@
 """Named locks that end with their process, which is how dead work is told from live work."""
 
 import hashlib
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from regreen.errors import RegreenError
 from regreen.settings import Settings
@@ -55,4 +56,6 @@ def _in_a_file(settings: Settings, name: str) -> Iterator[Callable[[], bool]]:
     except (OSError, sqlite3.Error) as error:
         raise RegreenError(f"Cannot lock {path}: {error}.") from None
     with closing(connection):
+        with suppress(OSError):
+            os.utime(path)  # Files that were not used for days are pruned.
         yield acquire

@@ -1,10 +1,12 @@
-"""Runs DBOS for the length of one command, which takes over only the dead work that it was asked for."""
+"""Runs DBOS for one command or for a worker's life. Either takes over only the dead work that it asks for."""
 
 import json
 import secrets
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,7 +21,7 @@ from regreen.workflows.locks import hold
 # Raise this when a workflow's steps change their order or their results.
 VERSION = "1"
 _UNFINISHED = ("PENDING", "ENQUEUED")
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _LASTING_POLL_SECONDS = 0.05, 0.5
 
 
 class _Json(Serializer):
@@ -46,21 +48,68 @@ def running(settings: Settings, subject: str, on_wait: Callable[[], None]) -> It
 def launched(settings: Settings, subject: str) -> Iterator["Runner"]:
     """For a caller that holds the lock on `subject`."""
     try:
-        with hold(settings, "launch"):
-            DBOS(config=_config(settings))
-            DBOS.listen_queues([subject])
-            DBOS.launch()
-        yield Runner(subject)
+        if _Lasting.queue:
+            with _Lasting.lock:
+                if not _Lasting.is_launched:
+                    _launch(settings, _Lasting.queue)
+                    _Lasting.is_launched = True
+            yield Runner(subject, _Lasting.queue, _LASTING_POLL_SECONDS)
+        else:
+            _launch(settings, subject)
+            yield Runner(subject, subject, _POLL_SECONDS)
     except (sa.exc.DBAPIError, sqlite3.Error, DBOSException) as error:
         reason = hide_password(str(getattr(error, "orig", error)), settings.database_url).partition("\n")[0]
         raise RegreenError(f"Cannot use the workflow database: {reason}") from None
     finally:
-        DBOS.destroy()
+        with _Lasting.lock:
+            if not _Lasting.is_launched:
+                DBOS.destroy()
+
+
+@contextmanager
+def launched_once() -> Iterator[None]:
+    """Within this, the first `launched` launches DBOS, and all others share that launch, from any thread."""
+    _Lasting.queue = f"worker-{secrets.token_hex(8)}"
+    try:
+        yield
+    finally:
+        if _Lasting.is_launched:
+            DBOS.destroy()
+        _Lasting.queue, _Lasting.is_launched = "", False
+
+
+def prune(settings: Settings, before: float) -> None:
+    """Drop the workflows that dead processes left and nobody asked for again, and the files of old locks."""
+    for pattern in ("investigation-*", "fix-*"):
+        for path in (settings.home / "locks").glob(pattern):
+            with suppress(OSError):
+                if path.stat().st_mtime < before:
+                    path.unlink()
+    if settings.database_url or (settings.home / "workflows.sqlite").exists():
+        with launched(settings, "prune"):
+            until = datetime.fromtimestamp(before, UTC).isoformat()
+            for found in DBOS.list_workflows(end_time=until, load_input=False, load_output=False):
+                DBOS.delete_workflow(found.workflow_id)
+
+
+class _Lasting:
+    """DBOS is one for the whole process, and so is this."""
+
+    queue = ""
+    is_launched = False
+    lock = threading.Lock()
+
+
+def _launch(settings: Settings, queue: str) -> None:
+    with hold(settings, "launch"):
+        DBOS(config=_config(settings))
+        DBOS.listen_queues([queue])
+        DBOS.launch()
 
 
 class Runner:
-    def __init__(self, subject: str) -> None:
-        self._subject = subject
+    def __init__(self, subject: str, queue: str, poll_seconds: float) -> None:
+        self._subject, self._queue, self._poll_seconds = subject, queue, poll_seconds
 
     def resume(self, request: str) -> None:
         """Finish what a dead process left of this same request, and drop all else on this subject."""
@@ -71,8 +120,8 @@ class Runner:
             if is_asked_for and found.status in _UNFINISHED and found.app_version == VERSION:
                 # On a queue that only the holder of the lock listens to. Any process would take it from
                 # DBOS's own, even one that is about to exit.
-                DBOS.register_queue(self._subject, polling_interval_sec=_POLL_SECONDS)
-                handle = DBOS.resume_workflow(found.workflow_id, queue_name=self._subject)
+                DBOS.register_queue(self._queue, polling_interval_sec=self._poll_seconds)
+                handle = DBOS.resume_workflow(found.workflow_id, queue_name=self._queue)
                 handle.get_result(polling_interval_sec=_POLL_SECONDS)
             DBOS.delete_workflow(found.workflow_id)
 
@@ -104,6 +153,6 @@ def _config(settings: Settings) -> DBOSConfig:
         "executor_id": f"command-{secrets.token_hex(8)}",
         "serializer": _Json(),
         "log_level": "CRITICAL",
-        "sys_db_pool_size": 4,
+        "sys_db_pool_size": 8 if _Lasting.queue else 4,
         "notification_listener_polling_interval_sec": 0.2,
     }

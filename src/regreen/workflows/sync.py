@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from dbos import DBOS
@@ -19,11 +20,11 @@ from regreen.settings import Settings
 from regreen.state import open_state
 from regreen.workflows.ledger import moment
 from regreen.workflows.runtime import running
+from regreen.workflows.sync_order import walk
 from regreen.workflows.sync_steps import Listener, Syncer, SyncReport
 
 T = TypeVar("T")
 
-_COMMITS_AT_ONCE = 200
 # A recovered workflow gets only its stored arguments, and a token must not be among those.
 _SYNCERS: dict[str, Syncer] = {}
 
@@ -60,30 +61,7 @@ def sync(settings: Settings, target: Target, days: int, listener: Listener) -> S
 def _sync_repository(subject: str, days: int) -> None:
     syncer = _SYNCERS[subject]
     with suppress(_Stopped):
-        plan = _step(syncer, syncer.plan, days)
-        until = plan["until"]
-        while until >= plan["oldest"]:
-            window = _step(syncer, syncer.list_runs, plan, until)
-            shaky = _store_runs(syncer, window["runs"], last_try=False)
-            _store_runs(syncer, shaky, last_try=True)
-            shas = _step(syncer, syncer.list_commits, max(window["since"], plan["since"]), until)
-            for start in range(0, len(shas), _COMMITS_AT_ONCE):
-                _step(syncer, syncer.store_commits, shas[start : start + _COMMITS_AT_ONCE])
-            _step(syncer, syncer.finish_window, plan, window, until)
-            until = window["since"] - 1
-        _step(syncer, syncer.apply_retention)
-
-
-def _store_runs(syncer: Syncer, run_ids: list[str], *, last_try: bool) -> list[str]:
-    """Returns the runs that are worth another try."""
-    shaky = []
-    syncer.listener.found(len(run_ids))
-    while run_ids:
-        batch = _step(syncer, syncer.store_runs, run_ids, last_try)
-        shaky += batch["shaky"]
-        run_ids = run_ids[batch["taken"] :]
-        syncer.listener.advanced(batch["taken"])
-    return shaky
+        walk(syncer, days, partial(_step, syncer))
 
 
 def _step(syncer: Syncer, work: Callable[..., T], *arguments: object) -> T:

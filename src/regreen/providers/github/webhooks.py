@@ -4,7 +4,8 @@ import hashlib
 import hmac
 import json
 from collections.abc import Callable, Iterator, Mapping
-from urllib.parse import parse_qs
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
 
 from regreen.errors import RegreenError
 from regreen.logs.redact import redact
@@ -23,7 +24,7 @@ _PULL_ACTIONS = {
     "synchronize": "pushed",
     "closed": "closed",
 }
-_Found = Iterator[tuple[str, str, dict[str, object]]]
+Found = Iterator[tuple[str, str, dict[str, object]]]
 
 
 def is_signed(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
@@ -47,8 +48,7 @@ def read(host: str, headers: Mapping[str, str], body: bytes) -> list[Event]:
     payload = Payload(value)
     installation = _id(payload["installation"]) or None
     if name in ("installation", "installation_repositories"):
-        # What it says may be out of date by now, so the handler asks what is installed.
-        return [Event("installations_changed", delivery, None, installation)]
+        return [Event("installations_changed", delivery, None, installation, _installed(host, payload))]
     found = list(_READERS[name](payload, payload["action"].text, delivery)) if name in _READERS else []
     repository = parse_repository(host, payload["repository"])
     if found and repository is None:
@@ -61,9 +61,15 @@ def parse_repository(host: str, repository: Payload) -> RepositoryInfo | None:
     owner, _, name = path.partition("/")
     if not all(part.strip(".") and not part.strip(_NAME_CHARACTERS) for part in (owner, name)):
         return None
+    with suppress(ValueError):
+        host = _clean(urlsplit(repository["html_url"].text).hostname or host)
     is_private = repository["private"].value is not False
     branch = _clean(repository["default_branch"].text) or "main"
     return RepositoryInfo(host, path, _id(repository) or None, branch, is_private)
+
+
+def failed(job_id: str, run_id: str) -> tuple[str, str, dict[str, object]]:
+    return "job_ended", job_id, {"job_id": job_id, "run_id": run_id}
 
 
 def ended(run: Run) -> tuple[str, str, dict[str, object]]:
@@ -77,21 +83,32 @@ def moved(pull: PullRequest, action: str, when: str) -> tuple[str, str, dict[str
     return "pull_request", key, {"pull_request": pull.number, "action": action, "sha": pull.head_sha}
 
 
-def _job(payload: Payload, action: str, _delivery: str) -> _Found:
+def _installed(host: str, payload: Payload) -> dict[str, list[str]]:
+    """For a server that has only a token. One that has the App's key asks what is installed by now."""
+    lists = {"added": [*payload["repositories_added"]], "removed": [*payload["repositories_removed"]]}
+    lists["removed" if payload["action"].text in ("deleted", "suspend") else "added"] += payload[
+        "repositories"
+    ]
+    return {
+        change: [info.path for each in listed if (info := parse_repository(host, each))]
+        for change, listed in lists.items()
+    }
+
+
+def _job(payload: Payload, action: str, _delivery: str) -> Found:
     job = payload["workflow_job"]
     # Other jobs wait for the end of their run, and share its requests.
     if action == "completed" and job["conclusion"].text in ("failure", "timed_out"):
-        job_id = _needed(job["id"], "job")
-        yield "job_ended", job_id, {"job_id": job_id, "run_id": _needed(job["run_id"], "run")}
+        yield failed(_needed(job["id"], "job"), _needed(job["run_id"], "run"))
 
 
-def _run(payload: Payload, action: str, _delivery: str) -> _Found:
+def _run(payload: Payload, action: str, _delivery: str) -> Found:
     if action == "completed":
         _needed(payload["workflow_run"]["id"], "run")
         yield ended(parse_run(payload["workflow_run"]))
 
 
-def _pull(payload: Payload, action: str, _delivery: str) -> _Found:
+def _pull(payload: Payload, action: str, _delivery: str) -> Found:
     pull = payload["pull_request"]
     if action in _PULL_ACTIONS:
         _needed(pull["number"], "pull request")
@@ -99,14 +116,14 @@ def _pull(payload: Payload, action: str, _delivery: str) -> _Found:
         yield moved(parse_pull_request(pull), _PULL_ACTIONS[action], when)
 
 
-def _comment(payload: Payload, action: str, _delivery: str) -> _Found:
+def _comment(payload: Payload, action: str, _delivery: str) -> Found:
     comment, issue = payload["comment"], payload["issue"]
     is_on_pull = isinstance(issue["pull_request"].value, dict)
     if action == "created" and is_on_pull:
         yield from mention(comment, int(_needed(issue["number"], "pull request")))
 
 
-def mention(comment: Payload, number: int) -> _Found:
+def mention(comment: Payload, number: int) -> Found:
     text, user = comment["body"].text, comment["user"]
     if "@" in text and user["type"].text != "Bot" and not user["login"].text.endswith("[bot]"):
         comment_id = _needed(comment["id"], "comment")
@@ -118,7 +135,7 @@ def mention(comment: Payload, number: int) -> _Found:
         )
 
 
-def _check(payload: Payload, action: str, delivery: str) -> _Found:
+def _check(payload: Payload, action: str, delivery: str) -> Found:
     check = payload["check_run"]
     if action == "requested_action":
         data = {
@@ -147,7 +164,7 @@ def _clean(text: str) -> str:
 
 
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-_READERS: dict[str, Callable[[Payload, str, str], _Found]] = {
+_READERS: dict[str, Callable[[Payload, str, str], Found]] = {
     "workflow_job": _job,
     "workflow_run": _run,
     "pull_request": _pull,

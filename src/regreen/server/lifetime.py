@@ -1,0 +1,168 @@
+"""The life of `regreen serve` and of `regreen worker`, from the checks at the start to a clean stop."""
+
+import errno
+import gc
+import ipaddress
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from regreen import __version__
+from regreen.errors import RegreenError
+from regreen.records.tasks import Task
+from regreen.service.context import Service, open_service
+from regreen.service.handlers import COMPANIONS, Pool
+from regreen.service.logs import log_as_json
+from regreen.service.running import resolve
+from regreen.service.worker import Worker
+from regreen.settings import Settings
+from regreen.state.serving import SHADOW
+from regreen.workflows.locks import hold
+from regreen.workflows.runtime import launched_once
+
+log = logging.getLogger("regreen")
+
+_SCALING = (
+    "More than one process needs Postgres and a ClickHouse server: "
+    "set REGREEN_DATABASE_URL and REGREEN_CLICKHOUSE_URL."
+)
+# Each call into a socket or a database waits this long for a busy thread, and a webhook makes dozens.
+_SWITCH_SECONDS = 0.0005
+
+
+def serve(
+    settings: Settings, host: str, port: int, *, shadow: bool, poll: bool, repos: Sequence[str]
+) -> None:
+    if not (is_loopback(host) or os.environ.get("REGREEN_TOKEN", "").strip()):
+        raise RegreenError(
+            f"Other machines could reach {host or 'every address'}, so set REGREEN_TOKEN to a long random "
+            "secret first, or leave out --host to listen on this machine alone."
+        )
+    with closing(listen(host, port)) as listener, _living(settings) as (service, opened, wait):
+        service.hosts.check(needs_access=poll or bool(repos))
+        if poll and not (repos or service.hosts.app or service.repositories()):
+            raise RegreenError("Name what to poll with --repo OWNER/REPO, or run `regreen setup github`.")
+        service.serving.switch(SHADOW, shadow)
+        service.serving.name(repos)
+        service.add(Task("installations_changed", f"start-{secrets.token_hex(6)}"))
+        for companion in COMPANIONS:
+            opened.enter_context(resolve(companion)(service))
+        opened.enter_context(_working(service, polls=poll))
+        opened.enter_context(_answering(service, listener))
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        facts = {"url": url, "version": __version__, "shadow": shadow, "poll": poll}
+        log.info("serving", extra=facts | {"webhooks": bool(service.hosts.webhook_secret)})
+        wait()
+
+
+def work(settings: Settings) -> None:
+    if not _is_scaled(settings):
+        raise RegreenError(f"{_SCALING} Without them, `regreen serve` does all the work itself.")
+    with _living(settings) as (service, opened, wait):
+        service.hosts.check(needs_access=False)
+        opened.enter_context(_working(service, polls=False))
+        log.info("working", extra={"version": __version__})
+        wait()
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, TypeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise RegreenError(
+                f"Port {port} is already in use on {host}. Choose another with --port."
+            ) from None
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise RegreenError(f"Cannot listen on {host}, port {port}: {reason}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _is_scaled(settings: Settings) -> bool:
+    return bool(settings.database_url and settings.clickhouse_url)
+
+
+@contextmanager
+def _living(settings: Settings) -> Iterator[tuple[Service, ExitStack, Callable[[], None]]]:
+    asked: list[int] = []
+
+    def stop(number: int, _frame: object) -> None:
+        if asked:  # The second time. What was under way is taken up at the next start.
+            os._exit(128 + number)
+        asked.append(number)
+
+    def wait() -> None:
+        gc.freeze()  # A full collection over all that was imported would hold up every thread.
+        while not asked:
+            time.sleep(0.05)
+        log.info("stopping")
+
+    def refuse() -> None:
+        raise RegreenError(f"Another `regreen serve` is using this data. {_SCALING}")
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    with ExitStack() as opened:
+        if not _is_scaled(settings):
+            opened.enter_context(hold(settings, "serve", refuse))
+        service = opened.enter_context(open_service(settings))
+        log_as_json(service.hosts.webhook_secret)
+        opened.enter_context(launched_once())
+        yield service, opened, wait
+    log.info("stopped")
+
+
+@contextmanager
+def _working(service: Service, *, polls: bool) -> Iterator[None]:
+    for handler in service.handlers:
+        if handler.pool is not Pool.SLOW:
+            with suppress(ImportError):  # Its tasks will say so.
+                resolve(handler.function)  # So that the first verdict does not wait for imports.
+    worker = Worker(service, is_alone=not _is_scaled(service.settings), polls=polls)
+    with worker.working():
+        yield
+    if worker.is_cut_short:
+        service.hosts.tidy(everything=True)
+        log.info("stopped, and left unfinished tasks to the next worker")
+        os._exit(0)
+
+
+@contextmanager
+def _answering(service: Service, listener: socket.socket) -> Iterator[None]:
+    import uvicorn
+
+    from regreen.server.app import create_app
+
+    config = uvicorn.Config(
+        create_app(service),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=1,
+    )
+    config.load()
+    server = uvicorn.Server(config)
+    # Off the main thread it leaves signals to us.
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(2)
