@@ -43,8 +43,9 @@ def for_failure(scope: Scope, reading: Reading | None = None, *, delegating: boo
     return Assignment(Tier.TOP, system, opening, _toolbox(scope, tools, opening))
 
 
-def for_question(scope: Scope, question: str, *, delegating: bool = True) -> Assignment:
-    opening = f"{briefing_evidence.overview(scope)}\nThe question: {harmless(question)}"
+def for_question(scope: Scope, question: str, *, thread: str = "", delegating: bool = True) -> Assignment:
+    before = f"\nEarlier in this conversation:\n{marked(thread, 'thread')}" if thread else ""
+    opening = f"{briefing_evidence.overview(scope)}{before}\nThe question: {harmless(question)}"
     return assemble(scope, Tier.TOP, prompt("question", "judgement"), opening, _tools(delegating))
 
 

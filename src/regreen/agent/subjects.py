@@ -23,6 +23,8 @@ class Subject(BaseModel):
 
     agent: Agent
     question: str | None = None
+    thread: str = ""
+    """What was said before the question, by anyone."""
     diagnosis: Diagnosis | None = None
     job: Job | None = None
     corrections: tuple[str, ...] = ()
@@ -36,7 +38,7 @@ class Subject(BaseModel):
 
     def key(self, repository_ids: list[int], log: LoneLog | None) -> str:
         """The same for jobs of one repository that fail alike. Nothing shows where a lone log is from."""
-        what: object = self.question
+        what: object = [self.question, self.thread] if self.thread else self.question
         if self.diagnosis and self.job and repository_ids:
             what = likeness(self.diagnosis) or [self.job.system, self.job.job_id]
         elif self.diagnosis:

@@ -16,7 +16,8 @@ from regreen.records.investigations import Ending
 def investigate(investigation: Investigation, subject: Subject, scope: Scope) -> Ending:
     helper = partial(briefing.for_task, scope)
     if subject.question:
-        return work(investigation, "answer", briefing.for_question(scope, subject.question), helper=helper)
+        assignment = briefing.for_question(scope, subject.question, thread=subject.thread)
+        return work(investigation, "answer", assignment, helper=helper)
     read = work(investigation, "read", briefing.for_reading(scope)) if briefing.needs_reading(scope) else None
     reading = Reading.model_validate(read.conclusion) if read and read.conclusion else None
     lead = briefing.for_failure(scope, reading)

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from regreen.agentfiles.document import Document
 from regreen.agentfiles.form import Agent
 from regreen.agentfiles.problems import Invalid, Problem, choose_from
 from regreen.errors import RegreenError
+
+Form = TypeVar("Form", bound=BaseModel)
 
 FOLDER = ".regreen/agents"
 SUFFIXES = (".yml", ".yaml")
@@ -34,22 +36,27 @@ def read_agent(path: str, content: bytes, check_model: Callable[[str], object] =
     document = Document.read(path, content)
     if not isinstance(document.value, dict):
         raise Invalid([Problem(path, 1, "it must hold keys with values, such as `trigger:` or `budget:`.")])
-    try:
-        agent = Agent.model_validate(
-            document.value | {"name": document.value.get("name") or PurePosixPath(path).stem}
-        )
-    except ValidationError as error:
-        # A list whose item is wrong is also reported as a whole.
-        found = [each for each in error.errors() if each["type"] != "too_short"][:_MOST_PROBLEMS]
-        raise Invalid(
-            Problem(path, document.line_of(each["loc"]), _in_words(each)) for each in found
-        ) from None
+    name = document.value.get("name") or PurePosixPath(path).stem
+    agent = validated(Agent, document, document.value | {"name": name})
     for tier, model in agent.models.items():
         try:
             check_model(model)
         except RegreenError as error:
             raise Invalid([Problem(path, document.line_of(("models", tier)), str(error))]) from None
     return agent
+
+
+def validated(form: type[Form], document: Document, value: object) -> Form:
+    """Raises `Invalid`, with each problem at its line."""
+    try:
+        return form.model_validate(value)
+    except ValidationError as error:
+        # A list whose item is wrong is also reported as a whole.
+        found = [each for each in error.errors() if each["type"] != "too_short"][:_MOST_PROBLEMS]
+        root = schema() if form is Agent else form.model_json_schema()
+        raise Invalid(
+            Problem(document.path, document.line_of(each["loc"]), _in_words(root, each)) for each in found
+        ) from None
 
 
 @cache
@@ -72,14 +79,14 @@ def _allow_one_for_a_list(field: dict[str, Any]) -> None:
             field["anyOf"].append(field["anyOf"][0]["items"])
 
 
-def _in_words(error: ErrorDetails) -> str:
+def _in_words(root: dict[str, Any], error: ErrorDetails) -> str:
     kind, place, given = error["type"], error["loc"], error["input"]
     names = [each for each in place if isinstance(each, str)]
     where = ".".join(names)
     if kind == "extra_forbidden" or (place[-1] == "[key]" and given == place[-2]):
         *outer, key = names if kind == "extra_forbidden" else names[:-1]
-        parent = _described(outer)
-        keys = list(parent.get("properties") or _resolved(parent["propertyNames"])["enum"])
+        parent = _described(root, outer)
+        keys = list(parent.get("properties") or _resolved(root, parent["propertyNames"])["enum"])
         return f"unknown key {key[:60]!r}{' in ' * bool(outer)}{'.'.join(outer)}. {choose_from(key, keys)}"
     if kind == "value_error":
         return str(error["ctx"]["error"])
@@ -87,7 +94,7 @@ def _in_words(error: ErrorDetails) -> str:
         return f"{where} is missing."
     shape = "a list" if isinstance(given, list) else "nothing" if given is None else "keys with values"
     shown = repr(given[:60]) if isinstance(given, str) else shape
-    described = _described(names)
+    described = _described(root, names)
     if "enum" in described:
         advice = choose_from(given if isinstance(given, str) else "", described["enum"])
         return f"{where} cannot be {shown}. {advice}"
@@ -100,16 +107,17 @@ def _in_words(error: ErrorDetails) -> str:
     return f"{where} must be {_WANTED.get(kind.partition('_')[0], 'something else')}, not {shown}."
 
 
-def _described(names: list[str]) -> dict[str, Any]:
-    found = schema()
+def _described(root: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    found = root
     for name in names:
-        found = _resolved(found.get("properties", {}).get(name) or found.get("additionalProperties") or {})
+        part = found.get("properties", {}).get(name) or found.get("additionalProperties") or {}
+        found = _resolved(root, part)
     return found
 
 
-def _resolved(part: dict[str, Any]) -> dict[str, Any]:
+def _resolved(root: dict[str, Any], part: dict[str, Any]) -> dict[str, Any]:
     """What one value of this part must be."""
     if "$ref" in part:
-        return dict(schema()["$defs"][part["$ref"].rpartition("/")[2]])
+        return dict(root["$defs"][part["$ref"].rpartition("/")[2]])
     inner = part["anyOf"][0] if "anyOf" in part else part.get("items")
-    return _resolved(inner) if inner else part
+    return _resolved(root, inner) if inner else part
