@@ -5,7 +5,8 @@ READY := .venv/.ready
 
 # The product reads these by default; nothing run from here may reach a real service with them.
 unexport GITHUB_TOKEN GH_TOKEN GITHUB_API_URL ANTHROPIC_API_KEY ANTHROPIC_BASE_URL \
-	OPENAI_API_KEY OPENAI_BASE_URL GEMINI_API_KEY
+	OPENAI_API_KEY OPENAI_BASE_URL GEMINI_API_KEY GOOGLE_GEMINI_BASE_URL SLACK_BOT_TOKEN SLACK_APP_TOKEN \
+	$(filter REGREEN_%,$(filter-out REGREEN_HOME,$(.VARIABLES)))
 
 .PHONY: test demo lint eval bench lock
 
@@ -20,6 +21,8 @@ demo: $(READY)
 	$(BIN)/regreen ingest build/demo/jobs.jsonl
 	$(BIN)/regreen why --no-model --lines 6 $$(cat build/demo/targets.txt)
 	$(BIN)/regreen backtest
+	$(BIN)/regreen insights --all
+	examples/repair.sh $(BIN)/regreen
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -30,10 +33,12 @@ lint: $(READY)
 eval: $(READY)
 	$(BIN)/python -m benchmarks.accuracy "$(CORPUS)"
 	$(BIN)/python -m benchmarks.verdicts "$(CORPUS)"
+	$(BIN)/python -m benchmarks.insights stories --seeds 1
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed "$(CORPUS)"
 	$(BIN)/python -m benchmarks.history "$(CORPUS)"
+	for name in insights context models agent sandbox bisect serve; do $(BIN)/python -m benchmarks.$$name; done
 
 lock:
 	$(PYTHON) -m venv --clear build/lock

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from regreen.errors import RegreenError
 from regreen.quarantine.editing import with_entries, without_entries
-from regreen.quarantine.entries import FILE, Entry, entries_for, read_document
+from regreen.quarantine.entries import FILE, Entry, entry_for, failing_of, read_document
 from regreen.quarantine.gate import decide
 from regreen.quarantine.runs import read_runs
 from regreen.weakening import find_weakenings
@@ -146,5 +146,6 @@ def test_add_takes_a_stored_job(regreen, real_run):
 
 def test_entries_from_a_diagnosis_pass_the_gate():
     log = Path(__file__).parents[1] / "tools/recorded/pytest.log"
-    text = with_entries("", entries_for(explain(log.read_text()).failures, owner="me", expires=DAY))
+    failures = explain(log.read_text()).failures
+    text = with_entries("", [entry_for(failing_of(each), owner="me", expires=DAY) for each in failures])
     assert decide(read_runs(str(log)), read_document(text).entries, DAY).ok

@@ -140,9 +140,7 @@ def _failures_in(target: str) -> list["Failing"]:
 
 
 def _stored_failures(name: str) -> list["Failing"]:
-    from regreen.quarantine.entries import failing_of
-    from regreen.quarantine.logged import log_run
-    from regreen.records.history import LogState
+    from regreen.triage.failing import failing_in
     from regreen.triage.stored import split_job_name
     from regreen.triage.stored_jobs import diagnose_stored
 
@@ -150,11 +148,7 @@ def _stored_failures(name: str) -> list["Failing"]:
         repository, job_id = split_job_name(state, name)
         if not (stored := history.job(repository, job_id)):
             raise RegreenError(f"No job {job_id} is stored for {repository.path}. Sync it, or give its log.")
-        if stored.log is LogState.STORED:
-            with history.log(stored) as log:
-                if failures := log_run(log).failures:
-                    return failures
-        return [failing_of(each) for each in diagnose_stored(history, stored).failures if each.test]
+        return failing_in(history, stored, diagnose_stored(history, stored).failures)
 
 
 def _chosen(failures: list["Failing"], wanted: list[str]) -> list["Failing"]:

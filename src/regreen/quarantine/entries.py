@@ -1,7 +1,6 @@
 """The quarantine file: its entries, and how it is read."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NoReturn
@@ -56,15 +55,6 @@ def entry_for(failing: Failing, *, owner: str, expires: date, reason: str = "") 
     if why := obstacle(failing):
         raise RegreenError(f"{failing.test} cannot be quarantined: {why}.")
     return Entry(failing.test, failing.error, owner, expires, reason)
-
-
-def entries_for(failures: Iterable[Failure], *, owner: str, expires: date, reason: str = "") -> list[Entry]:
-    """One for each failed test. Errors outside tests are left out."""
-    return [
-        entry_for(failing_of(failure), owner=owner, expires=expires, reason=reason)
-        for failure in failures
-        if failure.test
-    ]
 
 
 def failing_of(failure: Failure) -> Failing:

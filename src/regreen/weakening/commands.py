@@ -150,12 +150,23 @@ def _narrowing_flag(
     new: Statement, earlier: list[Statement], known: set[str], *, is_only_run: bool
 ) -> str | None:
     was_a_check = any(map(checks_run_by, earlier))
+    if is_only_run and any(_runs_a_part_of(old, new) for old in earlier):
+        return new.text
     if is_only_run and was_a_check and not any(_PICKS_TESTS.search(old.text) for old in earlier):
         return new.text if _PICKS_TESTS.search(new.text) else _new_flag(new, known)
     is_an_option = re.match(r"(- )?['\"]?(-|SKIP|\w*(?i:args|opts|flags))", new.text.removeprefix("- "))
     if was_a_check or checks_run_by(new) or is_an_option or (earlier and "-D" in new.text):
         return _new_flag(new, known)
     return None
+
+
+def _runs_a_part_of(old: Statement, new: Statement) -> bool:
+    """`pytest tests` has become `pytest tests/unit`."""
+    was, now = _arguments(old.text), _arguments(new.text)
+    narrowed = any(
+        each.startswith(f"{folder}/") and "*" not in each for folder in was - now for each in now - was
+    )
+    return narrowed and len(now - was) == 1 and "tests" in checks_run_by(old)
 
 
 def _new_flag(new: Statement, known: set[str]) -> str | None:

@@ -105,7 +105,8 @@ def _items_of(setting: Setting, keys: re.Pattern[str]) -> list[str]:
         return []
     above = (setting.key, *setting.under[:3])
     holder = next(filter(keys.fullmatch, above), None)
-    if holder == "filterwarnings":
+    # The heading of this list often lies beyond the hunk, but its items look like no others.
+    if holder == "filterwarnings" or re.match(r"[\"']?ignore:.*:[\w.]*Warning\b", setting.statement.text):
         action = "ignore" if keys is _IGNORES else "error"
         return re.findall(rf"(?<![\w:]){action}\b[^\"']*", setting.statement.text)
     text = setting.value if holder == setting.key else setting.statement.text.removeprefix("- ")

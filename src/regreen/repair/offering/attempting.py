@@ -10,7 +10,7 @@ from regreen.agentfiles.form import Agent, Network
 from regreen.errors import RegreenError
 from regreen.history import open_history
 from regreen.quarantine.editing import with_entries
-from regreen.quarantine.entries import DEFAULT_DAYS, FILE, entries_for
+from regreen.quarantine.entries import DEFAULT_DAYS, FILE, entry_for
 from regreen.quarantine.owners import PLACES, owners_of
 from regreen.repair import fixing
 from regreen.repair.git import Git, GitError
@@ -21,6 +21,7 @@ from regreen.repair.plan import Trust
 from regreen.repair.planning import FailedJob, NoPlan, make_plan
 from regreen.repair.results import Expected, Outcome, Result, Tried
 from regreen.repair.workspace import Workspace
+from regreen.triage.failing import failing_in
 
 
 def attempt(
@@ -156,12 +157,10 @@ def _quarantine(bench: Bench, repair: Repair, workspace: Workspace, result: Resu
     owners = owners_of(rules, tests[0].file or (tests[0].test or "").partition("::")[0])
     expires = datetime.fromtimestamp(repair.last.started_at, UTC).date() + timedelta(days=DEFAULT_DAYS)
     try:
-        entries = entries_for(
-            tests,
-            owner=owners[0] if owners else case.job.author,
-            expires=expires,
-            reason=f"Flaky, as in {case.job.url}",
-        )
+        with open_history(bench.settings) as history:
+            failing = failing_in(history, history.job(bench.repository, case.job.job_id), tests)
+        owner, reason = owners[0] if owners else case.job.author, f"Flaky, as in {case.job.url}"
+        entries = [entry_for(each, owner=owner, expires=expires, reason=reason) for each in failing]
         text = with_entries((workspace.read(FILE) or b"").decode(), entries)
     except (RegreenError, UnicodeError) as error:
         bench.warn(f"no quarantine can be offered: {error}")
