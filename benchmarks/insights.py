@@ -70,12 +70,10 @@ def noise(seeds):
 
 def slowdowns(seeds):
     """On the same noise, without a store: 30% slower from run 50 on."""
-    found, tried, false = Counter(), Counter(), 0
-    for number in range(1000 * seeds[0], 1000 * (seeds[-1] + 1)):
+    found, tried = Counter(), Counter()
+    for number in range(10_000 + 1000 * seeds[0], 10_000 + 1000 * (seeds[-1] + 1)):
         duration = Durations(Random(number))
-        series = [duration(START + timedelta(hours=3 * run)) for run in range(250)]
-        steps = levels(series)
-        false += any(after.seconds > before.seconds for before, after in zip(steps, steps[1:], strict=False))  # noqa: RUF007
+        series = [duration(START + timedelta(hours=3 * run)) for run in range(90)]
         band = min(percent for percent in (5, 10, 15, 20) if 100 * duration.noise <= percent)
         tried[band] += 1
         for runs in (10, 40):
@@ -83,13 +81,12 @@ def slowdowns(seeds):
             found[band, runs] += steps[-1].seconds > steps[0].seconds
     for band in sorted(tried):
         within = ", ".join(f"{found[band, runs] / tried[band]:.0%} in {runs}" for runs in (10, 40))
-        show(f"30% slowdowns found, noise {band - 5}-{band}%", within, "target: in 10 runs")
-    show("false slowdowns per 100 jobs in 250 runs", f"{100 * false / tried.total():.2f}")
+        show(f"30% slowdowns found, noise up to {band}%", within, "target: in 10 runs")
     return True
 
 
 def speed(_):
-    """Ten jobs a run, in the busiest of five workflows' repository."""
+    """Fifty kinds of job in one repository. A run adds to ten of them."""
     with stores() as (history, state, _):
         repository, healthy = state.register_path("busy/shop"), HealthyRepository(1, 10, 100)
         history.add(repository, (job for day in range(14) for job in healthy.day(day)))

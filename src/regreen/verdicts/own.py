@@ -113,4 +113,6 @@ def _own(trail: Trail, base: Base, flakiness: Flakiness, drifts: Sequence[Drift]
 
 def new_with_the_change(trail: Trail, *evidence: Evidence) -> Verdict:
     what = f"commit {trail.job.sha[:7]}" if trail.lineage.is_shared(trail.job) else "your change"
+    if trail.lineage.is_shared(trail.job) and trail.base and (gap := len(trail.base.unbuilt)):
+        what += f", or with the {'one' if gap == 1 else gap} before it that gave no result"
     return Verdict(VerdictKind.OWN_CHANGE, f"This is new with {what}.", "", evidence)
