@@ -78,8 +78,19 @@ HANDLERS = [
     Handler("pull_round", "pull_round", "pulls.votes:go_round", Pool.BACKGROUND, lane="thumbs", every=HOUR, each_repository=True),
 
     # Slack.
+    Handler("slack_insights", "insights_changed", "slack.announcing:spread"),
+    Handler("slack_fix", "repair_changed", "slack.announcing:spread"),
+    Handler("slack_sweep", "slack_sweep", "slack.announcing:sweep", Pool.BACKGROUND, every=5 * MINUTE),
+    Handler("slack_tell", "slack_tell", "slack.announcing:tell", priority=-1, lane="slack/{channel}"),
+    Handler("slack_heard", "slack_heard", "slack.answering:answer", Pool.SLOW, lane="slack/{channel}/{thread}"),
+    Handler("slack_vote", "slack_vote", "slack.voting:count", lane="slack/{channel}/{ts}/votes"),
+    Handler("slack_week", "slack_week", "slack.weekly:schedule", Pool.BACKGROUND, every=HOUR),
+    Handler("slack_digest", "slack_digest", "slack.weekly:send", Pool.BACKGROUND),
 
     # Custom agents and learning.
+    Handler("learn_from_pull", "pull_request", "learning.noticing:after_closing", Pool.BACKGROUND),
+    Handler("learn_daily", "learn_daily", "learning.noticing:daily", Pool.BACKFILL, priority=-1, every=DAY,
+            each_repository=True),
 
     # Operations.
 ]
@@ -87,4 +98,6 @@ HANDLERS = [
 
 COMPANIONS: list[str] = [
     # Functions that take the service and return a context manager, which `serve` holds while it runs.
+    "slack.listening:listen",
+    "sharing:share",
 ]

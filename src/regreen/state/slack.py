@@ -30,6 +30,8 @@ class Said:
     investigation: str = ""
     mark: str = ""
     """The state of its insight that it tells of."""
+    look: str = ""
+    """For the head of a thread: what it shows since it was last edited."""
     words: str = ""
     """A person's, redacted."""
     status: str = Fate.UNSURE

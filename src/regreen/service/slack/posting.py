@@ -52,7 +52,7 @@ class Channel:
             str(message),
             partial(self._send, said, message, broadcast),
         )
-        return sent or self.transcript.save(replace(said, status=Fate.WITHHELD))
+        return sent or self.transcript.save(replace(said, status=Fate.WITHHELD, ts=f"{Fate.WITHHELD}/{key}"))
 
     def edit(self, said: Said, message: Message) -> None:
         def send() -> None:
@@ -62,7 +62,8 @@ class Channel:
                 if error.code not in _UNEDITABLE:
                     raise
 
-        self.service.post(self.repository, "slack edit", self._place(""), str(message), send)
+        if said.ts:
+            self.service.post(self.repository, "slack edit", self._place(""), str(message), send)
 
     def whisper(self, member: str, text: str, thread: str) -> None:
         """A courtesy that only one person sees, and that is not worth a second try."""
@@ -89,6 +90,8 @@ class Channel:
         return None
 
     def _send(self, said: Said, message: Message, broadcast: bool) -> Said:
+        if said.thread.startswith(Fate.WITHHELD):
+            raise Later(1)  # Shadow mode has just ended, and the thread is still to be begun.
         api.client()  # A fault of the settings must leave no doubt behind.
         self.transcript.save(said)
         try:

@@ -12,7 +12,7 @@ said = Table(
     Column("key", Text, primary_key=True),
     Column("repository_id", ForeignKey("repositories.id", ondelete="CASCADE")),
     Column("at", Double, nullable=False),
-    *(Column(name, Text, nullable=False) for name in ("status", "ts", "thread", "mark", "words")),
+    *(Column(name, Text, nullable=False) for name in ("status", "ts", "thread", "mark", "look", "words")),
     *(Column(name, Text, nullable=False) for name in ("insight", "investigation")),
     Index("slack_messages_by_thread", "channel", "thread"),
     Index("slack_messages_by_ts", "channel", "ts"),

@@ -8,7 +8,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
-    texts = ("status", "ts", "thread", "mark", "words", "insight", "investigation")
+    texts = ("status", "ts", "thread", "mark", "look", "words", "insight", "investigation")
     op.create_table(
         "slack_messages",
         sa.Column("channel", sa.Text, primary_key=True),
