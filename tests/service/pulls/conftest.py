@@ -1,7 +1,11 @@
 import pytest
 
+from regreen.records.tasks import Task
+from regreen.service.storing import refresh_insights
 from tests.fake_github import Job, webhooks
 from tests.fake_github.model import Comment
+from tests.fake_models import fake_models  # noqa: F401
+from tests.offering.conftest import world  # noqa: F401
 
 AGENT = ".regreen/agents/ci.yml"
 FAILING = """\
@@ -28,7 +32,7 @@ class Team:
     def __init__(self, served, shop):
         self.served, self.shop = served, shop
         served.use_app(shop, checks="write", actions="write")
-        served.only("pulls.", "storing:")
+        served.only("pulls.", "repairs:")
         self.repository = served.enrol(shop)
 
     def allow(self, permissions):
@@ -52,6 +56,10 @@ class Team:
             self.served.deliver(webhooks.run_ended(run))
         self.served.drain()
         return run
+
+    def find_insights(self):
+        refresh_insights(self.served.service, [Task("history_changed", "now", self.repository)])
+        self.served.drain()
 
     def tell(self, *webhook):
         for each in webhook:

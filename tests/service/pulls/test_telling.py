@@ -17,14 +17,12 @@ def test_one_comment_follows_a_pull_request_from_red_to_green(team, shop, github
     team.served.drain()
 
     comment = team.comment(pull)
-    print(comment.body)
     assert f"CI failed on {first[:7]} because of this change" in comment.body
     assert "still running" in comment.body
 
     run.finish()
     team.hear(run)
     team.ci(Job("lint", "failure", LINT, "ruff check ."), workflow="Lint", pull=pull)
-    print(comment.body)
     assert all(each in comment.body for each in ("test_totals", "F401"))
     check = team.check(pull)
     assert (check.fields["conclusion"], team.buttons(pull)) == ("neutral", ["fix", "right", "wrong"])
@@ -78,16 +76,16 @@ def test_the_comment_says_when_main_is_repaired(team, shop):
     team.ci()
     pull = team.pull("docs", {"guide.txt": "Hello\n"})
     team.ci(pull=pull)
+    team.find_insights()
     comment = team.comment(pull)
-    print(comment.body)
     assert "not because of this change (broken base)" in comment.body
     assert "is repaired" not in comment.body
     assert team.check(pull).annotations == []
 
     fix = shop.commit({"cart.py": "mended\n"})
     team.green()
+    team.find_insights()
 
-    print(comment.body)
     assert f"**`main` is repaired.** Fixed by {fix[:7]}" in comment.body
     assert "**Next:** Merge or rebase onto `main`." in comment.body
 
@@ -100,12 +98,12 @@ def test_a_bump_that_broke_main_before_is_warned_of_before_ci_ends(team, shop):
     build("1.4.0", PASSING, "success")
     build("2.0.0", FAILING, "failure")
     build("1.4.0", PASSING, "success")
+    team.find_insights()
     pull, other = team.pull("bump", {"requirements.txt": "money==2.0.0\n"}), team.pull("other")
 
     team.tell(webhooks.pull_request(pull), webhooks.pull_request(other))
 
     [comment] = shop.comments
-    print(comment.body)
     assert "This moves `money` to the version that broke CI before" in comment.body
     team.green(pull=pull)
     assert "money" not in comment.body
@@ -113,9 +111,8 @@ def test_a_bump_that_broke_main_before_is_warned_of_before_ci_ends(team, shop):
 
 def test_a_run_that_could_not_start_is_told_of_even_without_the_right_to_write_checks(team, shop, github):
     github.app.permissions["checks"] = "read"
-    pull = team.pull()
+    pull = team.pull(fork="mallory")
 
     team.hear(shop.run(pull=pull, conclusion="startup_failure"))
 
-    print(team.comment(pull).body)
     assert "the workflow file is invalid" in team.comment(pull).body

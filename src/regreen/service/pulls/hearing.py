@@ -22,7 +22,7 @@ class Command:
 
 def command_in(body: str) -> Command | None:
     """It must begin a line of the author's own: not quoted, in code, in a list or in HTML."""
-    body = body[:_LONGEST].replace("\r\n", "\n").replace("\r", "\n")
+    body = body[:_LONGEST].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     for token in MarkdownIt().parse(body):
         if token.type.startswith("html") and _QUOTING.search(token.content):
             return None
@@ -33,7 +33,9 @@ def command_in(body: str) -> Command | None:
             if child.type == "html_inline" and _QUOTING.search(child.content):
                 return None
             if begins_line and child.type == "text" and _MENTION.match(child.content):
-                return _read(_MENTION.split(token.content, 1)[-1].strip())
+                # With a second mention, perhaps in code, it is not plain which one is meant.
+                pieces = _MENTION.split(token.content)
+                return _read(pieces[1].strip()) if len(pieces) == 2 else None
             begins_line = child.type in ("softbreak", "hardbreak")
     return None
 

@@ -35,7 +35,7 @@ def pursue(service: Service, task: Task) -> None:
             service.add(Task("fix_wanted", finding.job_id, task.where, task.data))
         if configured():
             report = _investigate(scene, task, agents[0], finding)
-            scene.note(finding.job_id, answer=report.answer, investigation=report.summary.id)
+            scene.note(finding.job_id, answer=report.answer, investigation=report.summary.id, disputed=None)
             service.add(changed(task.where, number, f"answer/{task.key}"))
 
 

@@ -22,33 +22,28 @@ from regreen.triage.rerunning import Rerun, plan_rerun
 
 def rerun_excused(service: Service, task: Task) -> None:
     """Once for a run, when it has ended, and only on a pull request's head or the default branch's."""
-    number, sha = task.data["pull_request"], task.data["sha"]
-    if task.data["conclusion"] not in FAILED or not (
-        number or task.data["branch"] == task.where.default_branch
-    ):
+    number, is_default = task.data["pull_request"], task.data["branch"] == task.where.default_branch
+    if task.data["conclusion"] not in FAILED or not (number or is_default):
         return
     with scene_of(service, task) as scene:
         run = scene.project.ci.run(task.data["run_id"])
         if run.conclusion not in FAILED or run.attempt != task.data["attempt"]:
             return
-        findings = [each for each in scene.findings([run]) if each.job]
-        curable = [each for each in findings if each.verdict.kind in CURABLE]
-        caps = {
-            each.job_id: max(agent.permissions.rerun_minutes for agent in scene.agents(each))
-            for each in curable
-        }
-        if not (allowed := [each for each in curable if caps[each.job_id]]) or not is_current(
-            scene, number, sha
-        ):
+        judged, caps = [], []
+        for each in scene.findings([run]):
+            is_excused = each.verdict.kind in CURABLE and each.disputed is None
+            if each.job and is_excused and (cap := _cap(scene, each)):
+                judged.append((each.job, each.diagnosis))
+                caps.append(cap)
+        if not (judged and is_current(scene, number, run.head_sha)):
             return
-        judged = [(each.job, each.diagnosis) for each in allowed if each.job]
-        if not (request := plan_rerun(scene.project.ci, run, judged, Rerun())):
-            return
-        minutes, cap = _minutes(scene, run, request.only), min(caps[each.job_id] for each in allowed)
-        repeated = [each for each in allowed if each.job in request.jobs or not request.only]
-        _send(scene, run, request.only, repeated, f"unasked/{run.id}", minutes, cap)
-        if number:
-            service.add(changed(task.where, number, f"rerun/{task.key}"))
+        if request := plan_rerun(scene.project.ci, run, judged, Rerun()):
+            names = {safe(job.name) for job in request.jobs}
+            ids = [job.job_id for job, _ in judged if job.name in names]
+            price = _minutes(scene, run, request.only), min(caps)
+            _send(scene, run, request.only, ids, f"unasked/{run.id}", price)
+    if request and number:
+        service.add(changed(task.where, number, f"rerun/{task.key}"))
 
 
 def rerun_asked(scene: Scene, view: View, key: str) -> str:
@@ -56,43 +51,52 @@ def rerun_asked(scene: Scene, view: View, key: str) -> str:
     replies = []
     for run in view.runs:
         findings = [each for each in view.story.findings if each.job and each.job.run_id == run.id]
-        if findings and run.conclusion is None and not any(each.is_repeating for each in findings):
+        if any(each.is_repeating for each in findings):
+            continue
+        if run.conclusion in RED:
+            replies.append(_send(scene, run, None, [each.job_id for each in findings], f"{key}/{run.id}"))
+        elif findings:
             replies.append(f"{run.workflow} is still going. Ask again when it has ended.")
-        elif run.conclusion in RED:
-            _send(scene, run, None, findings, f"{key}/{run.id}")
-    return " ".join(replies)
+    return " ".join(filter(None, replies))
 
 
 def _send(
     scene: Scene,
     run: Run,
     only: Job | None,
-    findings: Sequence[Finding],
+    ids: Sequence[str],
     key: str,
-    minutes: int = 0,
-    cap: int | None = None,
-) -> None:
-    def send() -> dict[str, object]:
+    price: tuple[int, int] | None = None,
+) -> str:
+    """`price` is its minutes and their cap. Returns why nothing runs again, if so."""
+    minutes, cap = price or (0, None)
+
+    def send() -> str | None:
         claim = scene.posts.claim_rerun(key, minutes, cap)
         if claim is Claim.OVER_CAP:
-            return {"rerun": f"Not re-run: its {minutes} min would pass the cap of {cap} CI minutes a day."}
+            return f"Not re-run: its {minutes} min would pass the cap of {cap} CI minutes a day."
         if claim is Claim.TAKEN:
-            return {"rerun": "It has been re-run once already."} if cap and run.attempt > 1 else {}
+            return "It has been re-run once already." if price and run.attempt > 1 else None
         try:
             scene.project.ci.rerun(run, only)
         except Unavailable as error:
-            return {"rerun": safe(f"A re-run was requested. {error}")}
+            return f"A re-run was requested. {error}"
         except RegreenError as error:
             scene.posts.release_rerun(key)
             if isinstance(error, RateLimited):
                 raise
-            return {"rerun": safe(f"Not re-run: {error}")}
-        return {"rerun": "", "repeated_in": run.attempt + 1}
+            return f"Not re-run: {error}"
+        return ""
 
     what = only.name if only else f"the failed jobs of {run.workflow}"
-    if fields := scene.service.post(scene.repository, "rerun", run.url or run.id, f"Re-run {what}.", send):
-        for each in findings:
-            scene.note(each.job_id, **fields)
+    obstacle = scene.service.post(scene.repository, "rerun", run.url or run.id, f"Re-run {what}.", send)
+    for job_id in ids if obstacle is not None else ():
+        scene.note(job_id, rerun=safe(obstacle or ""), repeated_in=0 if obstacle else run.attempt + 1)
+    return obstacle or ""
+
+
+def _cap(scene: Scene, finding: Finding) -> int:
+    return max(agent.permissions.rerun_minutes for agent in scene.agents(finding))
 
 
 def _minutes(scene: Scene, run: Run, only: Job | None) -> int:

@@ -30,6 +30,8 @@ class Finding(BaseModel):
     """How the base branch that broke it was mended since."""
     answer: Answer | None = None
     investigation: str | None = None
+    disputed: str | None = None
+    """The correction, which may be empty, of someone who said that it is wrong."""
     fix: Evidence | None = None
     rerun: str = ""
     """Why it was not re-run."""
@@ -44,6 +46,10 @@ class Finding(BaseModel):
     @property
     def job_id(self) -> str:
         return self.job.job_id if self.job else ""
+
+    @property
+    def checked_answer(self) -> Answer | None:
+        return self.answer if self.answer and self.answer.supported and self.disputed is None else None
 
     @property
     def matters(self) -> bool:

@@ -43,9 +43,10 @@ def scene_of(
 
 def tell(service: Service, task: Task) -> None:
     """For a failed job, a finished run, a new head, and news of regreen's own."""
-    if (number := task.data["pull_request"]) is None:
-        return
     has_failed = task.kind == "job_failed" or task.data.get("conclusion") in FAILED
+    number = task.data["pull_request"] or (_from_fork(service, task) if has_failed else None)
+    if number is None:
+        return
     # Most pull requests never fail, and cost no request.
     if not (has_failed or Posts(service.state, task.where).get(number) or _may_warn(service, task)):
         return
@@ -168,6 +169,15 @@ def _follow_up(service: Service, task: Task, view: View) -> None:
             for each in unexcused
         )
     )
+
+
+def _from_fork(service: Service, task: Task) -> int | None:
+    """A fork's run links no pull request, and one that could not start has no log to name it."""
+    if ":" not in task.data["branch"]:
+        return None
+    with service.project(task.where) as project:
+        pull = project.reviews.pull_request_of(project.ci.run(task.data["run_id"]))
+    return pull.number if pull else None
 
 
 def _may_warn(service: Service, task: Task) -> bool:

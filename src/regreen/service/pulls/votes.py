@@ -3,30 +3,31 @@
 import time
 
 from regreen.providers.protocol import BACKGROUND
-from regreen.records.investigations import Feedback
 from regreen.records.tasks import Task
 from regreen.service.context import Service
 from regreen.service.handlers import DAY
 from regreen.service.pulls.findings import Scene
 from regreen.service.pulls.story import Finding
 from regreen.service.pulls.telling import changed, scene_of
-from regreen.state.investigations import Investigations
+from regreen.state.learning import Learning
 from regreen.state.posts import Post, Posts
 
 _MOST_A_ROUND = 50
 
 
-def cast(scene: Scene, number: int, finding: Finding, by: str, is_right: bool, correction: str = "") -> None:
-    service = scene.service
-    if finding.investigation:
-        from regreen.agent.guards.marking import harmless
-
-        Investigations(service.state).give_feedback(
-            finding.investigation, Feedback(is_right, harmless(correction))
-        )
-    if finding.answer and not is_right:
-        scene.note(finding.job_id, answer=None)
-        service.add(changed(scene.repository, number, f"wrong/{finding.job_id}/{finding.investigation}"))
+def cast(scene: Scene, post: Post, finding: Finding, by: str, is_right: bool, correction: str = "") -> None:
+    Learning(scene.service.state).vote(
+        scene.repository,
+        by,
+        is_right,
+        investigation=finding.investigation if finding.answer else None,
+        job_id=finding.job_id,
+        category=finding.diagnosis.category,
+        url=post.url,
+        correction=correction,
+    )
+    scene.note(finding.job_id, disputed=None if is_right else safe(correction) or finding.disputed or "")
+    scene.service.add(changed(scene.repository, post.number))
 
 
 def go_round(service: Service, task: Task) -> None:
@@ -52,5 +53,5 @@ def _count(scene: Scene, post: Post, job_id: str | None) -> None:
     thumbs = {id: thumb for id, thumb in reviews.thumbs(post.comment_id).items() if id not in post.thumbs}
     for login, is_up in thumbs.values():
         if reviews.may_write(login):
-            cast(scene, post.number, finding, login, is_up)
+            cast(scene, post, finding, login, is_up)
     scene.posts.change(post.number, lambda now: {"thumbs": [*now.thumbs, *thumbs]})
