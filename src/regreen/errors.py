@@ -3,3 +3,11 @@
 
 class RegreenError(Exception):
     """Shown to the user as it is, with exit code 2: name the cause and what to do about it."""
+
+
+class NotFound(RegreenError):
+    """Nothing is stored under the name that was given."""
+
+
+class StoreError(RegreenError):
+    """A database failed, or could not be reached."""

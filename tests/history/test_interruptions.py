@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from regreen.errors import RegreenError
-from regreen.history import embedded, open_history, writing
+from regreen.history import open_history, writing
 from regreen.history.database import Database, connect
 from regreen.history.embedded import Embedded
 from regreen.history.importing import Importer
@@ -140,7 +140,7 @@ def test_an_engine_that_stays_open_gives_way_and_opens_only_then(tmp_path, monke
 
 
 def test_a_command_that_is_kept_waiting_says_why(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(embedded, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("regreen.history.folder._PATIENCE_SECONDS", 0.01)
     with open_history(Settings(home=tmp_path)) as history, ThreadPoolExecutor() as pool:
         history.size()
         with (tmp_path / "history" / "turn.lock").open("ab") as suspended:

@@ -31,6 +31,10 @@ def _run(arguments: list[str]) -> None:
     """To convert any value, Typer loads pydantic, which takes longer than explaining a log."""
     import typer
 
+    if os.environ.get("REGREEN_URL", "").strip():
+        from regreen.cli.places import check_place
+
+        check_place(arguments)
     targets = [argument for argument in arguments[1:] if argument != "--json"]
     has_options = any(target.startswith("-") and target != "-" for target in targets)
     # On Windows it is Typer that expands wildcards.

@@ -1,21 +1,19 @@
 """`regreen insights`: the list, one insight, and what people can do with it."""
 
-import getpass
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from regreen.cli.output import console, plain, print_json
-from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen, open_stores
+from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen, open_stores, operations
 
 if TYPE_CHECKING:
     from regreen.history import History
     from regreen.records.history import Repository
     from regreen.state import State
-    from regreen.state.insights import Insights
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="As the list shows it.")]
 
@@ -36,10 +34,10 @@ def _list(
         return
     from regreen.cli.insight_text import print_list
     from regreen.insights.documents import as_document
-    from regreen.state.insights import Insights
 
-    with refreshed(repos) as (state, _, newest):
-        known = Insights(state).list([*newest], everything=True)
+    with operations() as do:
+        listing = do.insights(repos)
+    known, newest = listing.insights, dict(listing.newest)
     shown = known if everything else [each for each in known if each.is_due]
     if as_json:
         for each in shown:
@@ -55,14 +53,13 @@ def show(insight_id: Id, as_json: AsJson = False) -> None:
     """Show one insight: cause, evidence, cost and timeline."""
     from regreen.cli.insight_text import print_insight
     from regreen.insights.documents import as_document
-    from regreen.state.insights import Insights
 
-    with refreshed(None) as (state, _, newest):
-        insight = Insights(state).get(insight_id)
+    with operations() as do:
+        insight, now = do.insight(insight_id)
     if as_json:
         print_json(as_document(insight, in_full=True))
     else:
-        print_insight(console(), insight, newest[insight.repository])
+        print_insight(console(), insight, now)
 
 
 @insights.command()
@@ -73,11 +70,11 @@ def search(
 ) -> None:
     """Search open and past insights, with their fixes and notes."""
     from regreen.cli.insight_text import print_list
-    from regreen.insights import memory
     from regreen.insights.documents import as_document
 
-    with refreshed(repos) as (state, _, newest):
-        found = memory.search(state, [*newest], " ".join(words))
+    with operations() as do:
+        listing = do.search(" ".join(words), repos)
+    found, newest = listing.insights, dict(listing.newest)
     for each in found if as_json else ():
         print_json(as_document(each))
     if not as_json:
@@ -87,15 +84,17 @@ def search(
 @insights.command()
 def note(insight_id: Id, text: Annotated[str, typer.Argument(metavar="TEXT")]) -> None:
     """Add what you know to an insight's timeline."""
-    with _acting(f"Noted on {insight_id}.") as store:
-        store.note(insight_id, text, by=_user())
+    with operations() as do:
+        do.note(insight_id, text)
+    _say(f"Noted on {insight_id}.")
 
 
 @insights.command()
 def dismiss(insight_id: Id, reason: Annotated[str, typer.Argument(metavar="[REASON]")] = "") -> None:
     """Take an insight off the list, until its problem has gone and comes back."""
-    with _acting(f"Dismissed {insight_id}. `regreen insights restore` undoes it.") as store:
-        store.dismiss(insight_id, reason, by=_user())
+    with operations() as do:
+        do.dismiss(insight_id, reason)
+    _say(f"Dismissed {insight_id}. `regreen insights restore` undoes it.")
 
 
 @insights.command()
@@ -103,16 +102,17 @@ def snooze(
     insight_id: Id, days: Annotated[int, typer.Option(min=1, max=365, help="For how long.")] = 7
 ) -> None:
     """Take an insight off the list for a while."""
-    until = datetime.now(UTC) + timedelta(days=days)
-    with _acting(f"Snoozed {insight_id} until {until:%Y-%m-%d}.") as store:
-        store.snooze(insight_id, until, by=_user())
+    with operations() as do:
+        until = do.snooze(insight_id, days)
+    _say(f"Snoozed {insight_id} until {until:%Y-%m-%d}.")
 
 
 @insights.command()
 def restore(insight_id: Id) -> None:
     """Undo a dismissal or a snooze."""
-    with _acting(f"Restored {insight_id}.") as store:
-        store.restore(insight_id, by=_user())
+    with operations() as do:
+        do.restore(insight_id)
+    _say(f"Restored {insight_id}.")
 
 
 @insights.command()
@@ -120,15 +120,17 @@ def merge(
     insight_id: Id, other: Annotated[str, typer.Argument(metavar="OTHER", help="Goes into ID.")]
 ) -> None:
     """Say that two insights have one cause."""
-    with _acting(f"Merged {other} into {insight_id}. `regreen insights split {other}` undoes it.") as store:
-        store.merge(insight_id, other, by=_user())
+    with operations() as do:
+        do.merge(insight_id, other)
+    _say(f"Merged {other} into {insight_id}. `regreen insights split {other}` undoes it.")
 
 
 @insights.command()
 def split(insight_id: Id) -> None:
     """Take a merged insight out again, for good."""
-    with _acting(f"{insight_id} stands by itself again.") as store:
-        store.split(insight_id, by=_user())
+    with operations() as do:
+        do.split(insight_id)
+    _say(f"{insight_id} stands by itself again.")
 
 
 @contextmanager
@@ -145,19 +147,5 @@ def refreshed(
         yield state, history, refresh_all(history, state, repositories)
 
 
-@contextmanager
-def _acting(done: str) -> Iterator["Insights"]:
-    from regreen.settings import Settings
-    from regreen.state import open_state
-    from regreen.state.insights import Insights
-
-    with open_state(Settings.from_environment()) as state:
-        yield Insights(state)
+def _say(done: str) -> None:
     console().print(plain(done))
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return ""

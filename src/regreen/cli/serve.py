@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from regreen.cli.output import console, plain, print_json
-from regreen.cli.stores import chosen, counted
+from regreen.cli.stores import chosen, counted, operations, refuse_remotely
 from regreen.errors import RegreenError
 
 
@@ -31,6 +31,7 @@ def serve(
     from regreen.settings import Settings
 
     if withheld:
+        refuse_remotely("serve --withheld")
         _print_withheld(repo, as_json)
         return
     if as_json:
@@ -51,27 +52,18 @@ def worker() -> None:
 
 def pause() -> None:
     """Stop all work and posting until `regreen resume`, even across restarts. Events are still stored."""
-    _switch(paused=True)
+    with operations() as do:
+        do.pause()
     print("Paused. Events are still stored, and wait for `regreen resume`.")
 
 
 def resume() -> None:
     """Go on after `regreen pause`, and try again the tasks that were given up."""
-    retried = _switch(paused=False)
+    with operations() as do:
+        retried = do.resume()
     print(
         "Resumed." + (f" Trying again {counted(retried, 'task')} that had been given up." if retried else "")
     )
-
-
-def _switch(*, paused: bool) -> int:
-    from regreen.settings import Settings
-    from regreen.state import open_state
-    from regreen.state.serving import PAUSED, Serving
-    from regreen.state.tasks import Tasks
-
-    with open_state(Settings.from_environment()) as state:
-        Serving(state).switch(PAUSED, paused)
-        return 0 if paused else Tasks(state).retry()
 
 
 def _print_withheld(names: list[str] | None, as_json: bool) -> None:

@@ -1,15 +1,13 @@
 """`regreen spend`: what models have cost."""
 
-import time
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
 
 from regreen.cli.output import console, plain, print_json
-from regreen.cli.stores import AsJson, Repos, chosen, counted
-from regreen.records.models import DOLLAR, show_money
+from regreen.cli.stores import AsJson, Repos, counted, operations
+from regreen.records.models import show_money
 
 if TYPE_CHECKING:
     from regreen.state.spend_report import Spent
@@ -25,17 +23,11 @@ def spend(
     as_json: AsJson = False,
 ) -> None:
     """Show what models cost, by day, agent, tier and step."""
-    from regreen.settings import Settings
-    from regreen.state import open_state
-    from regreen.state.spend_report import spent
-
-    with open_state(Settings.from_environment()) as state:
-        rows = spent(state, days, int(time.time()), chosen(state, repos) if repos else None)
+    with operations() as do:
+        rows = do.spend(days, repos)
     if as_json:
         for row in rows:
-            fields: dict[str, Any] = asdict(row) | {"day": row.day.isoformat()}
-            money = {f"{name}_usd": fields.pop(name) / DOLLAR for name in ("cost", "estimated")}
-            print_json(fields | money)
+            print_json(row.as_document())
         return
     out, period = console(), "today" if days == 1 else f"in the last {days:,} days"
     if not rows:

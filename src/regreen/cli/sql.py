@@ -8,7 +8,7 @@ import typer
 
 from regreen.cli.output import warn
 from regreen.cli.rows import print_csv, print_table
-from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen, counted, open_stores
+from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, counted, operations
 from regreen.errors import RegreenError
 
 _ROWS_TO_READ = 1000
@@ -30,17 +30,15 @@ def sql(
     ] = None,
 ) -> None:
     """Query the history in ClickHouse's SQL. Start with: regreen sql 'SHOW TABLES'"""
-    from regreen.history.guard import Limits
-
     if as_json and as_csv:
         raise RegreenError("Choose one of --json and --csv.")
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    limits = Limits(rows=max_rows or (_ROWS_TO_EXPORT if as_json or as_csv else _ROWS_TO_READ))
-    with open_stores() as (state, history):
-        if not (repositories := chosen(state, repos)):
+    most = max_rows or (_ROWS_TO_EXPORT if as_json or as_csv else _ROWS_TO_READ)
+    with operations() as do:
+        if not do.repositories(repos):
             warn(NOTHING_STORED)
-        result = history.sql(repositories, query, limits)
+        result = do.sql(query, most, repos)
     if as_json:
         sys.stdout.writelines(
             f"{json.dumps(dict(zip(result.columns, row, strict=True)))}\n" for row in result.rows
@@ -49,6 +47,7 @@ def sql(
         (print_csv if as_csv else print_table)(result.columns, result.rows)
     sys.stdout.flush()
     if result.truncated:
-        warn(f"there are more than {counted(limits.rows, 'row')}: narrow the query, or raise --max-rows")
+        advice = ", or raise --max-rows" if len(result.rows) == most else ". A server gives no more at once"
+        warn(f"there are more than {counted(len(result.rows), 'row')}: narrow the query{advice}")
     spent = f"scanned {result.rows_scanned:,} in {result.seconds:.3f} s"
     print(f"{counted(len(result.rows), 'row')}; {spent}", file=sys.stderr)

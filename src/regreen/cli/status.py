@@ -1,12 +1,10 @@
 """`regreen status`: how complete and how fresh the history is."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from regreen.cli.output import console, plain, print_json, warn
-from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, chosen, counted, dated, open_stores
+from regreen.cli.stores import NOTHING_STORED, AsJson, Repos, counted, dated, operations
 
 if TYPE_CHECKING:
     from regreen.history.status import Status
@@ -18,27 +16,19 @@ _WITHOUT_LOG = {"none": "never had one", "expired": "expired", "unreadable": "un
 
 def status(repos: Repos = None, as_json: AsJson = False) -> None:
     """Show what is stored for each repository, what is missing, and how to get test reports."""
-    from regreen.history.status import status
-    from regreen.workflows.ledger import coverage_of
-
+    with operations() as do:
+        stored = do.status(repos)
+    if not stored:
+        warn(NOTHING_STORED)
     out = console()
-    with open_stores() as (state, history):
-        if not (repositories := chosen(state, repos)):
-            warn(NOTHING_STORED)
-        with history.turn():
-            statuses = [status(history.seeing(repository)) for repository in repositories]
-        for repository, found in zip(repositories, statuses, strict=True):
-            synced = coverage_of(state, repository, datetime.fromtimestamp(0, UTC))
-            if as_json:
-                print_json(dated(asdict(found) | {"synced": [asdict(each) for each in synced]}))
-                continue
-            out.print(plain(found.repo, "bold"))
-            for line in (
-                *_coverage(found),
-                *(line for each in synced for line in each.describe()),
-                *_advice(found),
-            ):
-                out.print(plain(f"  {line}"), soft_wrap=True)
+    for each in stored:
+        if as_json:
+            print_json(dated(each.as_document()))
+            continue
+        out.print(plain(each.status.repo, "bold"))
+        synced = (line for coverage in each.synced for line in coverage.describe())
+        for line in (*_coverage(each.status), *synced, *_advice(each.status)):
+            out.print(plain(f"  {line}"), soft_wrap=True)
 
 
 def _coverage(found: "Status") -> Iterator[str]:

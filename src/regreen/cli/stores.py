@@ -1,15 +1,20 @@
 """What the commands that use the history share."""
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
+
+from regreen.errors import RegreenError
 
 if TYPE_CHECKING:
     from regreen.history import History
     from regreen.records.history import Repository
+    from regreen.service.operations import Operations
     from regreen.state import State
 
 Repos = Annotated[
@@ -29,6 +34,58 @@ def open_stores() -> Iterator[tuple["State", "History"]]:
     settings = Settings.from_environment()
     with open_state(settings) as state, open_history(settings) as history:
         yield state, history
+
+
+def server_url() -> str:
+    """Empty when commands use this machine's own data."""
+    return os.environ.get("REGREEN_URL", "").strip()
+
+
+@contextmanager
+def operations() -> Iterator["Operations"]:
+    """On the server at REGREEN_URL, or else on the local stores."""
+    if url := server_url():
+        from regreen.cli.remote import Server
+
+        with closing(Server(url)) as server:
+            yield cast("Operations", server)
+        return
+    from regreen.history import open_history
+    from regreen.service.operations import Operations
+    from regreen.settings import Settings
+    from regreen.state import open_state
+
+    @cache
+    def history() -> "History":
+        found = opened.enter_context(open_history(settings))
+        opened.enter_context(found.staying_open())
+        return found
+
+    settings = Settings.from_environment()
+    with open_state(settings) as state, ExitStack() as opened:
+        yield Operations(state=state, history=history, user=_user(), before_refresh=_read_checkout)
+
+
+def refuse_remotely(command: str) -> None:
+    if server_url():
+        raise RegreenError(
+            f"`regreen {command}` does not work against a server, and REGREEN_URL is set. "
+            "Run it on the server's machine, or unset REGREEN_URL to use this machine's own data."
+        )
+
+
+def _read_checkout(state: "State", repositories: list["Repository"]) -> None:
+    from regreen.insights.outside import read_checkout
+
+    read_checkout(state, repositories)
+
+
+def _user() -> str:
+    import getpass
+
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return ""
 
 
 def chosen(state: "State", names: list[str] | None) -> list["Repository"]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from regreen.cli.output import print_json, warn
-from regreen.cli.stores import AsJson
+from regreen.cli.stores import AsJson, operations
 from regreen.errors import RegreenError
 
 _RECENT = 30
@@ -23,18 +23,13 @@ def trace(
     from regreen.agent.audit import spans
     from regreen.agent.audit.trace import entry_record, summary_record
     from regreen.cli.trace_text import print_list, print_trace
-    from regreen.settings import Settings
-    from regreen.state import open_state
-    from regreen.state.investigations import Investigations
-    from regreen.state.spend import Ledger
 
     if otlp and (as_json or id is None):
         raise RegreenError("--otlp needs an investigation's id, and cannot be given with --json.")
-    with open_state(Settings.from_environment()) as state:
-        store = Investigations(state)
-        summaries = store.recent(_RECENT) if id is None else [store.get(id)]
-        costs = [Ledger(state).cost(each.id) for each in summaries]
-        entries = [] if id is None else store.entries(summaries[0].id)
+    with operations() as do:
+        traces = do.investigations(_RECENT) if id is None else [do.investigation(id)]
+    summaries, costs = [each.summary for each in traces], [each.cost for each in traces]
+    entries = [] if id is None else traces[0].entries
     records = list(map(summary_record, summaries, costs))
     if not summaries:
         warn("There is no investigation yet. With a model, `regreen why` and `regreen ask` make them.")

@@ -44,8 +44,8 @@ def why(
     ] = False,
 ) -> None:
     """Explain a failed build: what failed, and the lines that show why. With a model, also the root cause."""
-    from regreen.cli.why_json import error_record, target_record
     from regreen.cli.why_text import print_explanation
+    from regreen.explain.documents import error_record, target_record
     from regreen.explain.files import green_log
     from regreen.logs.diagnose import DEFAULT_LINES
     from regreen.logs.redact import redact
@@ -56,6 +56,8 @@ def why(
         raise RegreenError(
             f"--rerun needs the address of a run, a job or a pull request, not a file: {redact(files[0])}"
         )
+    options = {"--rerun": rerun, "--baseline": baseline, "--budget": budget}
+    no_model |= _is_for_server(targets or [], options, no_model)
     failed = False
     model = None if no_model else _investigator(budget)
     with green_log(baseline, warn) as familiar, model or nullcontext():
@@ -124,7 +126,9 @@ def _explain_all(
     for is_stored, group in groupby(targets or [""], key=lambda target: target.startswith("job:")):
         for batch in [list(group)] if is_stored else ([target] for target in group):
             try:
-                if is_stored:
+                if is_stored and _has_server():
+                    yield from (_ask_server(each.removeprefix("job:"), lines) for each in batch)
+                elif is_stored:
                     from regreen.triage.stored import explain_stored
 
                     yield from explain_stored(
@@ -147,6 +151,28 @@ def _explain(
     from regreen.explain.files import explain_target
 
     return explain_target(target, lines=lines, familiar=familiar, keep=model.keep if model else None)
+
+
+def _has_server() -> bool:
+    return bool(os.environ.get("REGREEN_URL", "").strip())
+
+
+def _is_for_server(targets: list[str], options: dict[str, object], no_model: bool) -> bool:
+    if not _has_server():
+        return False
+    from regreen.cli.places import check_why
+
+    return check_why(targets, options, no_model=no_model)
+
+
+def _ask_server(job: str, lines: int) -> "Explanation | RegreenError":
+    from regreen.cli.stores import operations
+
+    try:
+        with operations() as do:
+            return do.why(job, lines)
+    except RegreenError as error:
+        return error
 
 
 def _rerun(target: str | None, explanation: "Explanation") -> "Rerun":

@@ -1,7 +1,8 @@
-"""ClickHouse inside this process (chDB). Only one process may open a data folder, so commands take turns."""
+"""ClickHouse inside this process (chDB). Only one process may open a data folder, so commands take turns.
 
-import errno
-import logging
+A server holds it for good instead, and the others then take their turns as its guests.
+"""
+
 import os
 import sys
 import threading
@@ -11,57 +12,27 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-from xml.sax.saxutils import escape
 
 from regreen.errors import RegreenError
-from regreen.history.engine import EngineError, Options, full_disk
+from regreen.history.engine import EngineError, Options
+from regreen.history.folder import DATABASE, first_in_line, prepare, saying_why_it_waits, someone_waits
+from regreen.history.guests import Guest, admitting
 from regreen.history.literals import literal
-from regreen.history.tables import SCOPED_TABLES
-from regreen.history.views import IN_SCOPE
 
-_DATABASE = "regreen"
 _ALLOCATOR = "JE_MALLOC_CONF"
 # chDB opens one folder at a time in a process, whichever engine object asks.
 _ONE_FOLDER = threading.RLock()
-_in_turn: set[Path] = set()
+_in_turn: dict[Path, Guest | None] = {}
+_held: dict[Path, threading.Semaphore] = {}
+"""Where the engine stays open for good, with the places for queries that need no turn."""
+_READERS = 2
 _idle: dict[Path, ExitStack] = {}
 """An engine that stays open between turns, with its lock."""
 _GIVE_WAY_SECONDS = 0.05
-_PATIENCE_SECONDS = 20.0
-
-_GRANTS = (
-    f"SELECT, INSERT, ALTER TABLE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP TABLE, DROP VIEW, "
-    f"OPTIMIZE, SHOW ON {_DATABASE}.*",
-    "SELECT ON system.parts",
-    *(f"TABLE ENGINE ON {kind}MergeTree" for kind in ("", "Replacing", "Aggregating")),
-    "TABLE ENGINE ON Null",
-)
-_USERS = f"""<clickhouse>
-  <profiles><default/></profiles>
-  <quotas><default/></quotas>
-  <users><default>
-    <password/><networks><ip>::1</ip><ip>127.0.0.1</ip></networks>
-    <profile>default</profile><quota>default</quota>
-    <grants>{"".join(f"<query>GRANT {grant}</query>" for grant in _GRANTS)}</grants>
-    <databases><{_DATABASE}>
-      {"".join(f"<{table}><filter>{escape(IN_SCOPE)}</filter></{table}>" for table in SCOPED_TABLES)}
-    </{_DATABASE}></databases>
-  </default></users>
-</clickhouse>
-"""
-# Closing aborts a background merge and wastes its work, so those are made rare: see `upkeep.settle`.
-_CONFIG = """<clickhouse>
-  <users_config>{}</users_config>
-  <merge_tree>
-    <merge_selector_base>1000</merge_selector_base>
-    <min_parts_to_merge_at_once>6</min_parts_to_merge_at_once>
-  </merge_tree>
-</clickhouse>
-"""
 
 
 class Embedded:
-    database = _DATABASE
+    database = DATABASE
     exclusive = True
 
     def __init__(self, home: Path) -> None:
@@ -80,28 +51,50 @@ class Embedded:
         self._stays: set[threading.Event] = set()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, *, only_reads: bool = False) -> Iterator[Guest | None]:
         with _ONE_FOLDER:
-            if self._folder in _in_turn:
-                yield
+            if self._folder in _in_turn or self._folder in _held:
+                yield _in_turn.get(self._folder)
                 return
-            with _idle.pop(self._folder, None) or self._open() as held:
-                _in_turn.add(self._folder)
+            held, guest = (idle, None) if (idle := _idle.pop(self._folder, None)) else self._reach(only_reads)
+            with held:
+                _in_turn[self._folder] = guest
                 try:
-                    yield
+                    yield guest
                 finally:
-                    _in_turn.remove(self._folder)
-                if self._stays and not _someone_waits(self._folder):
+                    del _in_turn[self._folder]
+                if self._stays and not guest and not someone_waits(self._folder):
                     _idle[self._folder] = held.pop_all()
 
     @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Keep the engine open until the block ends, and let other commands use it through a socket."""
+        places = threading.Semaphore(_READERS)
+        with ExitStack() as stack:
+            with _ONE_FOLDER:
+                _close_idle()
+                with first_in_line(self._folder):
+                    if guest := Guest.knock(self._folder):
+                        guest.close()
+                        raise RegreenError(f"Another `regreen serve` holds {self._folder}.")
+                    engine = self._open()
+                    _held[self._folder] = places
+                    stack.callback(self._let_go, engine)
+                    # Before the next in line goes on, or it would wait for a lock that never comes free.
+                    stack.enter_context(admitting(self, self._folder))
+            yield
+
+    @contextmanager
     def staying_open(self) -> Iterator[None]:
+        if self._folder in _held:
+            yield
+            return
         # Opening is slow, and chDB leaks 5 MB for each of our two configuration files whenever it reads them.
         done = threading.Event()
 
         def give_way() -> None:
             while not done.wait(_GIVE_WAY_SECONDS):
-                if self._folder in _idle and _someone_waits(self._folder):
+                if self._folder in _idle and someone_waits(self._folder):
                     _close_idle()
 
         threading.Thread(target=give_way, daemon=True).start()
@@ -111,39 +104,67 @@ class Embedded:
         finally:
             self._stays.remove(done)
             done.set()
-            _close_idle()
+            if not self._stays:
+                _close_idle()
 
     def query(self, sql: str, options: Options, output: str) -> bytes:
-        with self._session(options) as session:
-            return bytes(session.query(sql, output).bytes())
+        only_reads = bool(options.get("readonly"))
+        # A person's query may take minutes, and the server's own work must not wait for it.
+        if only_reads and (places := _held.get(self._folder)):
+            with places:
+                if self._folder in _held:
+                    return self._run(sql, options, output)
+        with self.turn(only_reads=only_reads) as guest:
+            return (guest.query if guest else self._run)(sql, options, output)
 
     def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None:
+        with self.turn() as guest:
+            (guest.insert if guest else self._insert)(table, data, options, form)
+
+    def close(self) -> None:
+        """Nothing is held outside turns, `staying_open` and `holding`."""
+
+    def _insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None:
         # Not chDB's `send_insert`, which reports success when the disk had no room for the part.
-        with self.turn(), self._translating_errors(), TemporaryFile(dir=self._folder) as file:
+        with self._translating_errors(), TemporaryFile(dir=self._folder) as file:
             file.writelines(data)
             file.seek(0)
             self.query(
                 f"INSERT INTO {table} FROM INFILE '/dev/fd/{file.fileno()}' FORMAT {form}", options, form
             )
 
-    def close(self) -> None:
-        """Nothing is held outside turns and `staying_open`."""
-
-    @contextmanager
-    def _session(self, options: Options) -> Iterator[Any]:
+    def _run(self, sql: str, options: Options, output: str) -> bytes:
         """A connection for one statement, since `readonly` cannot be switched off again."""
-        with self.turn(), self._translating_errors(), closing(self._connect()) as session:
+        with self._translating_errors(), closing(self._connect()) as session:
             try:
-                session.query(f"USE {_DATABASE}")
+                session.query(f"USE {DATABASE}")
             except self._chdb.ChdbError:
-                session.query(f"CREATE DATABASE IF NOT EXISTS {_DATABASE}; USE {_DATABASE}")
+                session.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}; USE {DATABASE}")
             session.query("SET " + ", ".join(f"{name} = {literal(value)}" for name, value in options.items()))
-            yield session
+            return bytes(session.query(sql, output).bytes())
+
+    def _reach(self, only_reads: bool) -> tuple[ExitStack, Guest | None]:
+        _close_idle()
+        with saying_why_it_waits(self._folder):
+            while True:
+                with first_in_line(self._folder):
+                    if not (guest := Guest.knock(self._folder)):
+                        return self._open(), None
+                with ExitStack() as held:
+                    # It is not let in when the server is stopping.
+                    if held.enter_context(closing(guest)).enter(only_reads=only_reads):
+                        return held.pop_all(), guest
+
+    def _let_go(self, engine: ExitStack) -> None:
+        with _ONE_FOLDER, engine:
+            places = _held.pop(self._folder)
+            for _ in range(_READERS):
+                places.acquire()
+            places.release(_READERS)
 
     def _open(self) -> ExitStack:
-        _close_idle()
         with ExitStack() as held:
-            self._prepare(held)
+            prepare(self._folder, held)
             with self._translating_errors():
                 # The engine stays loaded for as long as one connection is open.
                 held.enter_context(closing(self._connect()))
@@ -151,21 +172,6 @@ class Embedded:
 
     def _connect(self) -> Any:
         return self._chdb.connect(f"{self._folder / 'data'}?config-file={self._folder / 'config.xml'}")
-
-    def _prepare(self, held: ExitStack) -> None:
-        try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            held.enter_context(_fair_lock(self._folder))
-            config = _CONFIG.format(escape(str(self._folder / "users.xml")))
-            for name, text in (("users.xml", _USERS), ("config.xml", config)):
-                path = self._folder / name
-                if not path.exists() or path.read_text() != text:
-                    path.write_text(text)
-            _remove_torn_definitions(self._folder / "data")
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise RegreenError(full_disk(self._folder)) from None
-            raise RegreenError(f"Cannot use {self._folder}: {error.strerror}.") from None
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -196,49 +202,3 @@ def _import_chdb() -> Any:
         import chdb
 
     return chdb
-
-
-def _remove_torn_definitions(data: Path) -> None:
-    """A full disk can leave a new definition unfinished, and the engine then refuses to start at all.
-
-    The migration that was writing it has not been recorded, so it runs again.
-    """
-    for definition in (*data.glob("metadata/*.sql"), *data.glob("store/*/*/*.sql")):
-        if not definition.read_bytes().endswith(b"\n"):
-            definition.unlink()
-
-
-@contextmanager
-def _fair_lock(folder: Path) -> Iterator[None]:
-    """With one lock, a busy process takes it back before a waiting one wakes. So waiters hold a second."""
-    assert sys.platform != "win32"
-    import fcntl
-
-    with (folder / "turn.lock").open("ab") as turn:
-        with (folder / "next.lock").open("ab") as next_in_line, _saying_why_it_waits(folder):
-            fcntl.flock(next_in_line, fcntl.LOCK_EX)
-            fcntl.flock(turn, fcntl.LOCK_EX)
-        yield
-
-
-@contextmanager
-def _saying_why_it_waits(folder: Path) -> Iterator[None]:
-    text = "Waiting for another regreen command that is using %s. If you suspended one, resume or end it."
-    timer = threading.Timer(_PATIENCE_SECONDS, logging.getLogger(__name__).warning, (text, folder))
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-
-
-def _someone_waits(folder: Path) -> bool:
-    assert sys.platform != "win32"
-    import fcntl
-
-    try:
-        with (folder / "next.lock").open("rb") as next_in_line:
-            fcntl.flock(next_in_line, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        return True
-    return False

@@ -1,11 +1,11 @@
-"""The seam between the two ways to ClickHouse: `embedded` and `server`."""
+"""The seam between the ways to ClickHouse: `embedded` and `server`."""
 
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from regreen.errors import RegreenError
+from regreen.errors import StoreError
 
 Options = Mapping[str, str | int]
 """ClickHouse settings for one statement."""
@@ -30,6 +30,9 @@ class Engine(Protocol):
     def staying_open(self) -> AbstractContextManager[object]:
         """Keep the store open between turns, for as long as no other command wants it."""
 
+    def holding(self) -> AbstractContextManager[object]:
+        """Keep the store open for good, and share it with other commands."""
+
     def query(self, sql: str, options: Options, output: str) -> bytes: ...
 
     def insert(self, table: str, data: Iterable[bytes], options: Options, form: str) -> None: ...
@@ -37,10 +40,11 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-class EngineError(RegreenError):
+class EngineError(StoreError):
     """ClickHouse refused or failed a statement."""
 
     def __init__(self, message: str, place: str) -> None:
+        self.message = message
         self.code = (_CODE.findall(message) or [""])[-1]
         self.reason = _NOISE.sub("", message)
         if _FULL_DISK.search(message):

@@ -55,6 +55,9 @@ class Server:
     def staying_open(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def holding(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
     def query(self, sql: str, options: Options, output: str) -> bytes:
         # Without the wait, an error that comes late is appended to a result that says 200.
         settings = {**options, "default_format": output, "wait_end_of_query": 1}

@@ -42,6 +42,10 @@ class History:
         """For a long command: the embedded engine closes between calls only when another command waits."""
         return self._database.engine.staying_open()
 
+    def holding(self) -> AbstractContextManager[object]:
+        """For a server: the embedded engine never closes, and other commands reach it through a socket."""
+        return self._database.engine.holding()
+
     def add(self, repository: Repository, bundles: Iterable[JobBundle]) -> Added:
         """Redact, analyse and store jobs, each one whole or not at all. Pass hundreds at a time if you can.
 

@@ -1,17 +1,18 @@
-"""The read-only tools, for other people's agents, over standard input and output."""
+"""The read-only tools, for other people's agents, over standard input and output or over HTTP."""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from regreen import __version__
 from regreen.agent import briefing_evidence
@@ -57,13 +58,27 @@ def why(context: Context, job_id: Annotated[str, about("JOB_ID, or OWNER/REPO/JO
         return Output("\n\n".join(blocks(briefing_evidence.failure(its)).values()), NEW)
 
 
+class Tools(Protocol):
+    def specs(self) -> list[ToolSpec]: ...
+
+    def run(self, call: ToolCall) -> ToolResult: ...
+
+
 class Session:
     """`chosen` is asked at every call, so that a repository synced meanwhile is seen."""
 
-    def __init__(self, state: State, history: History, chosen: Callable[[], Sequence[Repository]]) -> None:
+    def __init__(
+        self,
+        state: State,
+        history: History,
+        chosen: Callable[[], Sequence[Repository]],
+        *,
+        with_code: bool = True,
+    ) -> None:
         self._stores = Scope(state=state, history=history)
         self._chosen = chosen
-        self._here = current_checkout()
+        self._with_code = with_code
+        self._here = current_checkout() if with_code else None
         self._checkout = Checkout.at(Path.cwd()) if self._here else None
         self._earlier: deque[Exchange] = deque(maxlen=_REMEMBERED)
         self._last_call = time.monotonic()
@@ -92,7 +107,7 @@ class Session:
     @contextmanager
     def _toolbox(self, repositories: Sequence[Repository]) -> Iterator[GuardedToolbox]:
         with ExitStack() as stack:
-            code = self._code(repositories, stack)
+            code = self._code(repositories, stack) if self._with_code else None
             yield GuardedToolbox(
                 replace(self._stores, repositories=tuple(repositories), code=code), (why, *READING)
             )
@@ -107,7 +122,7 @@ class Session:
         return None
 
 
-def build(session: Session) -> Server[Any]:
+def build(session: Tools) -> Server[Any]:
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(
             tools=[
@@ -134,7 +149,18 @@ def build(session: Session) -> Server[Any]:
     )
 
 
-def serve(session: Session) -> None:
+def over_http(session: Session) -> Callable[[Any, Any, Any], Awaitable[None]]:
+    """An ASGI application for one request."""
+
+    async def respond(scope: Any, receive: Any, send: Any) -> None:
+        manager = StreamableHTTPSessionManager(build(session), json_response=True, stateless=True)
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    return respond
+
+
+def serve(session: Tools) -> None:
     """Until the client closes standard input."""
 
     async def over_stdio() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from regreen.errors import RegreenError
+from regreen.errors import RegreenError, StoreError
 from regreen.settings import Settings, hide_password, without_credentials
 
 REVISION = "0009"
@@ -37,7 +37,7 @@ class Database:
                 yield connection
         except sa.exc.DBAPIError as error:
             reason = hide_password(str(error.orig), self._url).partition("\n")[0]
-            raise RegreenError(f"Cannot use the state database at {self.place}: {reason}") from None
+            raise StoreError(f"Cannot use the state database at {self.place}: {reason}") from None
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from regreen.errors import RegreenError
+from regreen.errors import NotFound, RegreenError
 from regreen.logs.redact import redact
 from regreen.records.history import Repository
 from regreen.records.insights import Event, Insight
@@ -147,7 +147,7 @@ def _find(connection: sa.Connection, insight_id: str) -> tuple[dict[str, Entry],
     wanted = _clean(insight_id).lower()
     owner = sa.select(insights.c.repository_id).where(insights.c.id == wanted).scalar_subquery()
     if not (entries := load(connection, insights.c.repository_id == owner)):
-        raise RegreenError(f"There is no insight {wanted[:60]}. `regreen insights --all` lists them.")
+        raise NotFound(f"There is no insight {wanted[:60]}. `regreen insights --all` lists them.")
     return entries, entries[wanted]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from regreen.errors import RegreenError
+from regreen.errors import NotFound, RegreenError
 from regreen.records.history import Repository
 from regreen.records.investigations import Ending, Entry, Feedback, Summary, Trigger
 from regreen.state.store import State
@@ -73,7 +73,7 @@ class Investigations:
             found := self._summaries(_NEWEST_FIRST.where(investigations.c.id.in_([id, id.lower()])))
         ):
             return found[0]
-        raise RegreenError(f"There is no investigation {id!r}. `regreen trace` lists the recent ones.")
+        raise NotFound(f"There is no investigation {id!r}. `regreen trace` lists the recent ones.")
 
     def recent(self, most: int) -> list[Summary]:
         return self._summaries(_NEWEST_FIRST.limit(most))

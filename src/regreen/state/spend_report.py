@@ -1,12 +1,14 @@
 """What was spent, summed for people to read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
 from regreen.records.history import Repository
+from regreen.records.models import DOLLAR
 from regreen.state.spend import DAY
 from regreen.state.store import State
 from regreen.state.tables.repositories import repositories
@@ -28,6 +30,11 @@ class Spent:
     cost: int
     estimated: int
     """The part of `cost` that is a worst case: calls under way, and those whose bill never came."""
+
+    def as_document(self) -> dict[str, Any]:
+        fields: dict[str, Any] = asdict(self) | {"day": self.day.isoformat()}
+        money = {f"{name}_usd": fields.pop(name) / DOLLAR for name in ("cost", "estimated")}
+        return fields | money
 
 
 def spent(state: State, days: int, now: int, only: Sequence[Repository] | None = None) -> list[Spent]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from regreen.errors import RegreenError
+from regreen.errors import NotFound, RegreenError
 from regreen.records.history import Repository, RepositoryInfo
 from regreen.settings import Settings
 from regreen.state.database import Database
@@ -62,7 +62,7 @@ class State:
         if found := self.find(path):
             return found
         known = ", ".join(repository.path for repository in self.repositories()[:10]) or "none yet"
-        raise RegreenError(f"No history is stored for {path}. Stored repositories: {known}.")
+        raise NotFound(f"No history is stored for {path}. Stored repositories: {known}.")
 
     def repositories(self) -> list[Repository]:
         with self.database.reading() as connection:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from regreen.errors import RegreenError
+from regreen.errors import NotFound, RegreenError
 from regreen.explain.files import Explanation
 from regreen.history import History, open_history
 from regreen.logs.baseline import Familiar
@@ -27,17 +27,19 @@ def explain_stored(
             with history.turn():
                 for name in names[start : start + _JOBS_PER_TURN]:
                     try:
-                        answers.append(_explain(history, state, name, lines, familiar))
+                        answers.append(explain_job(history, state, name, lines, familiar))
                     except RegreenError as error:
                         answers.append(error)
     return answers
 
 
-def _explain(history: History, state: State, name: str, lines: int, familiar: Familiar | None) -> Explanation:
+def explain_job(
+    history: History, state: State, name: str, lines: int, familiar: Familiar | None = None
+) -> Explanation:
     repository, job_id = split_job_name(state, name)
     stored = history.job(repository, job_id)
     if stored is None:
-        raise RegreenError(f"no job {job_id} is stored for {repository.path}. Sync it, or give its address")
+        raise NotFound(f"no job {job_id} is stored for {repository.path}. Sync it, or give its address")
     if stored.job.conclusion not in RED:
         return Explanation((), notes=(describe_job(stored.job),))
     diagnosis = diagnose_stored(history, stored, lines=lines, familiar=familiar)

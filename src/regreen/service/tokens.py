@@ -1,0 +1,17 @@
+"""The variables that hold the API's tokens, for a server and for its clients alike."""
+
+import re
+from collections.abc import Mapping
+
+from regreen.errors import RegreenError
+
+ADMIN, READER = "REGREEN_TOKEN", "REGREEN_READ_TOKEN"
+MAKE_ONE = "Make one with `openssl rand -hex 32`."
+
+
+def read_token(environment: Mapping[str, str], name: str) -> str:
+    """Empty when it is not set."""
+    token = environment.get(name, "").strip()
+    if not re.fullmatch("[ -~]*", token):
+        raise RegreenError(f"{name} holds a character that an HTTP header cannot carry. {MAKE_ONE}")
+    return token
