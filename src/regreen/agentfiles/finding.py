@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files as packaged
 from typing import Any
 
@@ -15,7 +15,17 @@ from regreen.agentfiles.reading import FOLDER, SUFFIXES, read_agent
 from regreen.agentfiles.sources import CheckoutFiles, Files, HostFiles
 from regreen.errors import RegreenError
 
-__all__ = ["CURSOR", "CheckoutFiles", "Found", "HostFiles", "Occasion", "agents_for", "built_in"]
+__all__ = [
+    "CURSOR",
+    "CheckoutFiles",
+    "Found",
+    "HostFiles",
+    "Occasion",
+    "agents_for",
+    "built_in",
+    "load",
+    "remembered",
+]
 
 CURSOR = "agents"
 MOST_FILES = 20
@@ -41,14 +51,25 @@ def built_in() -> Agent:
 
 
 def agents_for(files: Files | None, occasion: Occasion, remember: Remember | None = None) -> Found:
-    agents, warnings = _load(files, remember or (lambda change: change(None))) if files else ([], [])
-    chosen = [each for each in agents if matches(each.trigger, occasion)]
+    agents, warnings = load(files, remember or (lambda change: change(None))) if files else ([], [])
+    chosen = [each for each in agents if matches(each.trigger, occasion) and _guides(each)]
     if all(each.name != built_in().name for each in chosen):
         chosen.append(built_in())
     return Found(tuple(chosen), tuple(warnings))
 
 
-def _load(files: Files, remember: Remember) -> tuple[list[Agent], list[str]]:
+def _guides(agent: Agent) -> bool:
+    """A custom agent's task is no advice for explaining a failure."""
+    return not agent.is_custom or bool(agent.permissions.fix or agent.permissions.rerun_minutes)
+
+
+def remembered(kept: dict[str, str] | None) -> list[Agent]:
+    """The agents as they were last read, from the value under `CURSOR`."""
+    return _parsed(kept or {}, [])
+
+
+def load(files: Files, remember: Remember) -> tuple[list[Agent], list[str]]:
+    """Every agent, and warnings."""
     warnings: list[str] = []
     try:
         current = _fetch(files, warnings)
@@ -73,17 +94,27 @@ def _load(files: Files, remember: Remember) -> tuple[list[Agent], list[str]]:
     except RegreenError as error:
         kept = good
         warnings.append(str(error))
-    agents: dict[str, Agent] = {}
-    for path in sorted(kept):
-        with suppress(Invalid):  # What an older regreen accepted.
-            agent = read_agent(path, base64.b64decode(kept[path]))
-            if agents.setdefault(agent.name, agent) is not agent:
-                warnings.append(f"{path} is ignored: another file already has the name {agent.name}.")
+    agents = _parsed(kept, warnings)
     for path, problem in problems.items():
         warnings.append(
             f"{problem} " + ("Its last good version applies." if path in kept else "The file is ignored.")
         )
-    return list(agents.values()), warnings
+    return agents, warnings
+
+
+def _parsed(kept: dict[str, str], warnings: list[str]) -> list[Agent]:
+    agents: dict[str, Agent] = {}
+    for path in sorted(kept):
+        with suppress(Invalid):  # What an older regreen accepted.
+            agent = _decoded(path, kept[path])
+            if agents.setdefault(agent.name, agent) is not agent:
+                warnings.append(f"{path} is ignored: another file already has the name {agent.name}.")
+    return list(agents.values())
+
+
+@lru_cache(maxsize=1024)
+def _decoded(path: str, encoded: str) -> Agent:
+    return read_agent(path, base64.b64decode(encoded))
 
 
 def _fetch(files: Files, warnings: list[str]) -> dict[str, bytes]:

@@ -3,8 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from regreen.agentfiles.cron import checked
 from regreen.agentfiles.problems import choose_from
 from regreen.records.failures import Category
 from regreen.records.models import Tier
@@ -12,7 +22,9 @@ from regreen.records.models import Tier
 T = TypeVar("T")
 
 Autonomy = Literal["comment", "draft", "push"]
-Event = Literal["ci_failure", "mention"]
+Event = Literal["ci_failure", "mention", "pull_request", "schedule"]
+Action = Literal["opened", "pushed", "ready", "merged", "closed"]
+Output = Literal["comment", "check", "slack", "draft"]
 
 PROVIDERS = ("anthropic", "openai", "gemini", "local")
 TOOLS = (
@@ -21,6 +33,13 @@ TOOLS = (
     *("dependency_changes", "add_note", "propose_merge"),
     *("view", "search", "edit", "write", "shell"),
 )
+_OF_A_FAILURE = ("branches", "workflows", "paths", "categories")
+_FILTERS = {
+    "ci_failure": _OF_A_FAILURE,
+    "mention": _OF_A_FAILURE,
+    "pull_request": ("actions", "branches", "paths"),
+    "schedule": ("cron",),
+}
 
 
 def _one_of(noun: str, names: Sequence[str]) -> Callable[[str], str]:
@@ -75,15 +94,36 @@ class _Part(BaseModel):
 
 class Trigger(_Part):
     event: Event = "ci_failure"
-    """A failed CI job, or a question."""
+    """A failed CI job, a question, a change to a pull request, or a time."""
+    actions: Many[Action] = ("opened", "pushed", "ready")
+    """What must have happened to the pull request."""
+    cron: Annotated[str, Field(max_length=200, examples=["0 9 * * mon"]), AfterValidator(checked)] | None = (
+        None
+    )
+    """For a schedule: minute, hour, day, month and weekday, in UTC."""
     branches: Many[Pattern] = ()
-    """Patterns for the branch that failed."""
+    """Patterns for the branch that failed, or that a pull request goes into."""
     workflows: Many[Pattern] = ()
     """Patterns for the workflow's name."""
     paths: Many[Pattern] = ()
     """Patterns, of which one of the changed files must match one."""
     categories: Many[Category] = ()
     """What failed."""
+
+    @field_validator("actions", "cron", "branches", "workflows", "paths", "categories")
+    @classmethod
+    def _fits_the_event(cls, value: object, info: ValidationInfo) -> object:
+        event, name = info.data.get("event"), info.field_name or ""
+        is_given = value != cls.model_fields[name].default
+        if is_given and event and name not in _FILTERS[event]:
+            raise ValueError(f"trigger.{name} does not go with the event {event}.")
+        return value
+
+    @model_validator(mode="after")
+    def _has_its_time(self) -> "Trigger":
+        if self.event == "schedule" and not self.cron:
+            raise ValueError('a schedule needs trigger.cron, such as "0 9 * * mon".')
+        return self
 
 
 class Budget(_Part):
@@ -96,6 +136,8 @@ class Budget(_Part):
 
 
 class Permissions(_Part):
+    outputs: Many[Output] = ()
+    """What it may send when it has done its own task: a comment, a check, a Slack message, a draft."""
     memory: bool = False
     """It may add notes to insights, and merge them."""
     fix: dict[Category, Autonomy] = {}
@@ -138,7 +180,7 @@ class Agent(_Part):
     trigger: Trigger = Trigger()
     """When it applies. Every filter that is given must match."""
     instructions: Annotated[str, Field(max_length=8000, pattern=r"^[^\x00]*$")] = ""
-    """What the model should know about this repository."""
+    """What the model should know about this repository. For a custom agent, its task."""
     models: dict[Tier, Model] = {}
     """PROVIDER:ID for each tier."""
     tools: Many[Tool] | None = None
@@ -155,3 +197,10 @@ class Agent(_Part):
     """The image of a container sandbox."""
     budget: Budget = Budget()
     """The most that it may spend on models."""
+    slack_channel: Annotated[str, Field(pattern=r"^#?[\w.-]{1,80}$", examples=["releases"])] | None = None
+    """One of the channels that are routed for this repository. By default, all of them."""
+
+    @property
+    def is_custom(self) -> bool:
+        """It has a task of its own, and does not just guide regreen's explanations and fixes."""
+        return bool(self.permissions.outputs) or self.trigger.event in ("pull_request", "schedule")

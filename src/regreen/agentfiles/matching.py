@@ -21,6 +21,7 @@ class Occasion:
     workflow: str | None = None
     paths: Sequence[str] | None = None
     category: Category | None = None
+    action: str | None = None
 
 
 def matches(trigger: Trigger, occasion: Occasion) -> bool:
@@ -31,6 +32,7 @@ def matches(trigger: Trigger, occasion: Occasion) -> bool:
     )
     return (
         trigger.event == occasion.event
+        and (trigger.event != "pull_request" or occasion.action in trigger.actions)
         and (not trigger.categories or occasion.category in trigger.categories)
         and all(
             selects_any(patterns, [each for each in names if each]) for patterns, names in filters if patterns

@@ -128,6 +128,13 @@ def _powers(agent: "Agent") -> str:
         f"re-run excused jobs for {granted.rerun_minutes} minutes a day": granted.rerun_minutes > 0,
         "write to insights": granted.memory,
     }
+    outputs = {
+        "comment": "comment",
+        "check": "set a check",
+        "slack": "post in Slack",
+        "draft": "open a draft",
+    }
+    powers += [outputs[each] for each in dict.fromkeys(granted.outputs)]
     powers += [words for words, is_granted in flags.items() if is_granted]
     return f"may {'; '.join(powers)}" if powers else "only reads"
 

@@ -1,6 +1,7 @@
 """`regreen feedback`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +11,15 @@ from regreen.cli.output import console, plain
 from regreen.cli.stores import counted
 from regreen.errors import RegreenError
 from regreen.records.failures import VerdictKind
-from regreen.records.investigations import Feedback
+from regreen.records.investigations import Ending, Feedback, Outcome, Summary
 
 if TYPE_CHECKING:
     from regreen.agent.cases.form import Case
     from regreen.cli.asking import Reach
 
+PLACEHOLDER = "THE REAL CAUSE"
 _LONGEST = 4000
+_RULES = "(no model)"
 
 
 class Vote(StrEnum):
@@ -25,7 +28,9 @@ class Vote(StrEnum):
 
 
 def feedback(
-    id: Annotated[str, typer.Argument(metavar="ID", help="As `regreen trace` lists it.")],
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="As `regreen trace` lists it, or job:OWNER/REPO/JOB_ID.")
+    ],
     vote: Annotated[Vote | None, typer.Argument(metavar="VOTE", case_sensitive=False)] = None,
     correction: Annotated[
         list[str] | None, typer.Argument(metavar="CORRECTION", help="The real cause.")
@@ -46,17 +51,20 @@ def feedback(
     words, mentions = " ".join(correction or ()).strip(), [each.strip() for each in mention or ()]
     if vote is None and (case is None or whose or mentions):
         raise RegreenError('Say up or down, as in: regreen feedback ID down "the real cause"')
+    if words == PLACEHOLDER:
+        raise RegreenError(f"Write what really happened in place of {PLACEHOLDER}.")
     if len(words) + sum(map(len, mentions)) > _LONGEST or not all(mentions):
         raise RegreenError(f"A correction may have {_LONGEST:,} characters, and --mention needs a word.")
     screen = console()
     with Reach() as reach:
         store = Investigations(reach.state)
-        summary = store.get(id)
+        summary = store.get(_verdict_on(reach, id) if id.startswith("job:") else id)
         if summary.ending is None:
             raise RegreenError(f"The investigation {summary.id} has not ended.")
         if vote:
             given = Feedback(vote is Vote.UP, harmless(words), whose, tuple(map(harmless, mentions)))
             store.give_feedback(summary.id, given)
+            _count(reach, summary, given)
             after = "" if given.is_right else " This answer will not be offered again."
             screen.print(plain(f"Voted {vote}.{after}"), soft_wrap=True)
         if case:
@@ -66,6 +74,47 @@ def feedback(
             screen.print(
                 plain(f"Wrote {case}, with {what}. It is redacted, but read it before you share it.")
             )
+
+
+def _count(reach: "Reach", summary: Summary, given: Feedback) -> None:
+    from regreen.state.investigations import Investigations
+    from regreen.state.learning import Learning
+
+    vote = partial(Learning(reach.state).vote, person="(operator)", is_right=given.is_right)
+    if summary.agent != _RULES:
+        vote(None, investigation=summary.id, correction=given.correction)
+        return
+    # It is the same answer that others vote on, on the pull request.
+    [repository], subject = Investigations(reach.state).repositories(summary.id), summary.trigger.subject
+    job_id, category = subject["job"]["job_id"], subject["diagnosis"]["category"]
+    vote(repository, job_id=job_id, category=category, correction=given.correction)
+
+
+def _verdict_on(reach: "Reach", name: str) -> str:
+    """The id of a record of the verdict that a stored job gets without a model."""
+    from regreen.agent.answers import Answer
+    from regreen.agent.subjects import Subject
+    from regreen.agentfiles.finding import built_in
+    from regreen.state.investigations import Investigations
+    from regreen.triage.finding import RED
+    from regreen.triage.judging import judge
+    from regreen.triage.stored import split_job_name
+    from regreen.triage.stored_jobs import diagnose_stored
+
+    repository, job_id = split_job_name(reach.state, name.removeprefix("job:"))
+    store, key = Investigations(reach.state), f"verdict/{repository.id}/{job_id}"
+    if earlier := [each.id for each in store.under(key) if each.ending]:
+        return earlier[0]
+    if not (stored := reach.history.job(repository, job_id)) or stored.job.conclusion not in RED:
+        raise RegreenError(f"No failed job {job_id} is stored for {repository.path}.")
+    read = diagnose_stored(reach.history, stored)
+    diagnosis = judge(reach.history, repository, stored.job, read, reach.state)
+    assert diagnosis.verdict
+    trigger = Subject(agent=built_in(), diagnosis=diagnosis, job=stored.job).trigger("why", name)
+    answer = Answer(cause=diagnosis.verdict.summary, whose=diagnosis.verdict.kind)
+    id = store.open(key, trigger, _RULES, [repository])
+    store.close(id, Ending(Outcome.CONCLUDED, conclusion=answer.model_dump(mode="json")))
+    return id
 
 
 def _freeze(reach: "Reach", id: str, path: Path) -> "Case":

@@ -105,6 +105,14 @@ def connect(
     return Project(ci, host, address, client.release, opened.close, client.budget, publisher, reviews, news)
 
 
+def invocation() -> tuple[Target, Path | None]:
+    """Inside a CI job: its repository, with the run whose end started it, and the file for its summary."""
+    from regreen.providers.github.invocation import read_invocation
+
+    path, run_id, summary = read_invocation(os.environ)
+    return replace(parse_target(path), run_id=run_id), summary
+
+
 def current_checkout() -> Target | None:
     """None outside a checkout, or when no remote is on a code host."""
     branch = _git("symbolic-ref", "--quiet", "--short", "HEAD")

@@ -88,6 +88,12 @@ HANDLERS = [
     Handler("slack_digest", "slack_digest", "slack.weekly:send", Pool.BACKGROUND),
 
     # Custom agents and learning.
+    Handler("agents_on_run", "run_finished", "agents.starting:on_run", priority=-1),
+    Handler("agents_on_pull", "pull_request", "agents.starting:on_pull_request", priority=-1),
+    Handler("agents_on_time", "agents_clock", "agents.starting:on_time", priority=-1, every=5 * MINUTE),
+    Handler("agents_reread", "agents_reread", "agents.starting:reread", Pool.BACKGROUND, every=HOUR,
+            each_repository=True),
+    Handler("agent_run", "agent_run", "agents.working:run", Pool.SLOW, lane="agent/{agent}/{pull_request}"),
     Handler("learn_from_pull", "pull_request", "learning.noticing:after_closing", Pool.BACKGROUND),
     Handler("learn_daily", "learn_daily", "learning.noticing:daily", Pool.BACKFILL, priority=-1, every=DAY,
             each_repository=True),

@@ -16,6 +16,9 @@ from regreen.state.tables.investigations import investigations, scopes
 from regreen.state.tables.learning import judgements
 from regreen.state.tables.repairs import repairs
 
+OUTCOMES = "outcomes"
+"""The cursor under which a backtest leaves its grades by category and version."""
+
 _LONGEST_CORRECTION = 4000
 
 

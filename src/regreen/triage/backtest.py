@@ -1,15 +1,16 @@
 """Replays a repository's past failures, each with only what was known then, and grades the verdicts."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from regreen.history import History
 from regreen.history.facts import FactFinder
 from regreen.records.facts import Execution, Facts
-from regreen.records.failures import Verdict, VerdictKind
+from regreen.records.failures import Category, Verdict, VerdictKind
 from regreen.records.history import Conclusion, Job, LogState, Repository
 from regreen.state import State
+from regreen.state.learning import OUTCOMES, Learning
 from regreen.triage.judging import TRACK_RECORD
 from regreen.triage.stored_jobs import diagnose_stored
 from regreen.verdicts.grading import Grade, grade
@@ -18,6 +19,7 @@ from regreen.verdicts.lineage import Lineage
 from regreen.verdicts.trail import Trail
 
 _RUNS_EACH_SIDE = 700
+_REFUTED_KEPT = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,22 +32,60 @@ class Replayed:
     rerun: Job | None
     """The next run of the same job on the same commit."""
     rerun_failed_alike: bool
+    category: Category
+    grades: Mapping[VerdictKind, tuple[Grade, str]]
+    """For a refuted verdict, and where a model gave one too: what every kind would have got."""
 
 
 def backtest(history: History, state: State, repository: Repository) -> list[Replayed]:
     """Leaves the counts as the repository's track record."""
     replayed: list[Replayed] = []
+    by_model = Learning(state).model_verdicts(repository)
     with history.turn():
         kinds = FactFinder(history.seeing(repository)).of_every_kind()
     for facts in kinds:
         # A turn for each kind of job, so that other commands get theirs in between.
         with history.turn():
-            replayed += _replay(_as_why_reads_them(history, repository, facts))
+            replayed += _replay(_as_why_reads_them(history, repository, facts), by_model)
     counts = {
         kind: Counter(each.grade for each in replayed if each.verdict.kind is kind) for kind in VerdictKind
     }
     state.update_cursor(repository, TRACK_RECORD, lambda _: counts)
-    return sorted(replayed, key=lambda each: each.job.started_at)
+    replayed.sort(key=lambda each: each.job.started_at)
+    outcomes = _outcomes(replayed, by_model)
+    state.update_cursor(repository, OUTCOMES, lambda _: outcomes)
+    return replayed
+
+
+def _outcomes(replayed: list[Replayed], by_model: Mapping[str, tuple[str, str, str]]) -> dict[str, object]:
+    """Counts by category and version of the prompts, and the latest refuted verdicts."""
+    counts: defaultdict[tuple[str, str], Counter[Grade]] = defaultdict(Counter)
+    refuted = []
+    for each in replayed:
+        said: list[tuple[str | None, str, str, Grade, str]] = [
+            (None, "", each.verdict.kind, each.grade, each.event)
+        ]
+        if each.grades and (model := by_model.get(each.job.job_id)):
+            said.append((*model, *each.grades[VerdictKind(model[2])]))
+        for investigation, version, kind, result, event in said:
+            if result is not Grade.OPEN:
+                counts[each.category, version][result] += 1
+            if result is Grade.REFUTED:
+                upheld = [other for other, its in each.grades.items() if its == (Grade.BORNE_OUT, event)]
+                refuted.append(
+                    {
+                        "category": each.category,
+                        "version": version,
+                        "job_id": each.job.job_id,
+                        "investigation": investigation,
+                        "at": each.job.completed_at.timestamp(),
+                        "url": each.job.url,
+                        "detail": f"It said {kind}, but {event}",
+                        "whose": upheld[0] if len(upheld) == 1 else None,
+                    }
+                )
+    rows = [[*key, its[Grade.BORNE_OUT], its[Grade.REFUTED]] for key, its in counts.items()]
+    return {"counts": rows, "refuted": refuted[-_REFUTED_KEPT:]}
 
 
 def _is_judged(execution: Execution) -> bool:
@@ -55,7 +95,7 @@ def _is_judged(execution: Execution) -> bool:
     )
 
 
-def _replay(everything: Facts) -> Iterator[Replayed]:
+def _replay(everything: Facts, by_model: Container[str]) -> Iterator[Replayed]:
     for index, subject in enumerate(everything.executions):
         if not _is_judged(subject):
             continue
@@ -71,11 +111,10 @@ def _replay(everything: Facts) -> Iterator[Replayed]:
             if its.kind is verdict.kind
         )
         failure = next(deciding, None)
-        result, event = (
-            grade(verdict.kind, Trail(subject, failure, facts, Lineage(facts)))
-            if failure
-            else (Grade.OPEN, "")
-        )
+        trail = Trail(subject, failure, facts, Lineage(facts)) if failure else None
+        result, event = grade(verdict.kind, trail) if trail else (Grade.OPEN, "")
+        is_disputed = result is Grade.REFUTED or job.job_id in by_model
+        grades = {kind: grade(kind, trail) for kind in VerdictKind} if trail and is_disputed else {}
         reruns = (
             each
             for each in facts.executions
@@ -86,7 +125,9 @@ def _replay(everything: Facts) -> Iterator[Replayed]:
             rerun and failure and any(each.signature == failure.signature for each in rerun.failures)
         )
         headline = (failure.test or failure.message.partition("\n")[0]) if failure else ""
-        yield Replayed(job, headline, verdict, result, event, rerun.job if rerun else None, alike)
+        category = subject.failures[0].category if subject.failures else Category.OTHER
+        again = rerun.job if rerun else None
+        yield Replayed(job, headline, verdict, result, event, again, alike, category, grades)
 
 
 def _as_why_reads_them(history: History, repository: Repository, facts: Facts) -> Facts:

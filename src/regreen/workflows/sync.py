@@ -33,7 +33,10 @@ class _Stopped(Exception):
     pass
 
 
-def sync(settings: Settings, target: Target, days: int, listener: Listener) -> SyncReport:
+def sync(
+    settings: Settings, target: Target, days: int, listener: Listener, requests: int | None = None
+) -> SyncReport:
+    """With `requests`, it stops at the first batch that goes past so many, and sits out no rate limit."""
     project = connect(target, BACKGROUND, settings.make_home())
     subject = "sync-" + hashlib.sha256(project.address.encode()).hexdigest()[:16]
     with (
@@ -43,7 +46,7 @@ def sync(settings: Settings, target: Target, days: int, listener: Listener) -> S
         history.staying_open(),
         running(settings, subject, listener.waiting) as runner,
     ):
-        syncer = _SYNCERS[subject] = Syncer(settings, project, state, history, listener)
+        syncer = _SYNCERS[subject] = Syncer(settings, project, state, history, listener, requests)
         try:
             runner.resume(f"{days}d")
             # What was resumed was planned a while ago, so a fresh pass follows it.
@@ -66,15 +69,16 @@ def _sync_repository(subject: str, days: int) -> None:
 
 def _step(syncer: Syncer, work: Callable[..., T], *arguments: object) -> T:
     """Run one durable step, pausing for as long and as often as the rate limit demands."""
-    while True:
+    while syncer.requests is None or syncer.project.budget.spent < syncer.requests:
         outcome = DBOS.run_step({"name": work.__name__}, _attempt, syncer, work, arguments)
         if "result" in outcome:
             return cast(T, outcome["result"])
-        if "pause" not in outcome:
-            raise _Stopped
+        if "pause" not in outcome or syncer.requests is not None:
+            break
         if outcome["until"] > time.time():
             syncer.listener.paused(moment(outcome["until"]))
         DBOS.sleep(outcome["pause"])
+    raise _Stopped
 
 
 def _attempt(syncer: Syncer, work: Callable[..., object], arguments: tuple[object, ...]) -> dict[str, Any]:

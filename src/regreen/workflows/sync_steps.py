@@ -78,6 +78,7 @@ class Syncer:
     state: State
     history: History
     listener: Listener
+    requests: int | None = None
     error: Exception | None = None
     _listed: dict[str, Run] = field(default_factory=dict)
     _errors: dict[str, RegreenError | None] = field(default_factory=dict)

@@ -7,6 +7,7 @@ from regreen.models import configured
 from regreen.providers.markdown import code, link
 from regreen.records.failures import VerdictKind
 from regreen.records.tasks import Task
+from regreen.service.agents.starting import hand_on
 from regreen.service.context import Service
 from regreen.service.pulls import stopping, votes
 from regreen.service.pulls.findings import Scene
@@ -26,6 +27,7 @@ Begin a line with one of these. They work for people with write access.
 | --- | --- |
 | `@regreen why` | Judges the failures again, and asks a model where there is one |
 | `@regreen` and a question | A model answers from this repository's CI history and code |
+| `@regreen` and an agent's name | Runs that custom agent |
 | `@regreen fix` | Tries a fix, as far as the agent file allows |
 | `@regreen re-run` | Runs the failed jobs again |
 | `@regreen stop` | Stops the work on this pull request, and starts none unasked on this commit |
@@ -94,7 +96,8 @@ def obey(service: Service, task: Task) -> None:
 def _ask(scene: Scene, task: Task) -> str:
     if not configured():
         return f"A question needs a model, and none is set up here.\n\n{HELP}"
-    scene.service.add(Task("pull_question", task.key, task.where, task.data))
+    if not hand_on(scene, task):
+        scene.service.add(Task("pull_question", task.key, task.where, task.data))
     return ""
 
 

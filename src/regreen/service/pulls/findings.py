@@ -61,13 +61,15 @@ class Scene:
 
     def agents(self, finding: Finding) -> tuple[Agent, ...]:
         """Those that apply to it, from the default branch."""
+        return self.agents_on(self.occasion(finding))
+
+    def occasion(self, finding: Finding) -> Occasion:
         job, host = finding.job, self.project.host
         assert job
         paths = job.changed_files or host.commit(job.head_sha or job.sha).changed_files
-        occasion = Occasion(
+        return Occasion(
             branch=job.branch, workflow=job.workflow, paths=paths, category=finding.diagnosis.category
         )
-        return self.agents_on(occasion)
 
     def agents_on(self, occasion: Occasion) -> tuple[Agent, ...]:
         remember = partial(self.service.state.update_cursor, self.repository, CURSOR)

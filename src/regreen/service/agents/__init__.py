@@ -1,0 +1,1 @@
+"""Custom agents: a task from an agent file, on the harness that investigates failures."""

@@ -1,0 +1,1 @@
+"""What became of answers and fixes, and what follows from that."""
