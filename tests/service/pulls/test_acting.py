@@ -1,4 +1,5 @@
 from regreen.state.investigations import Investigations
+from regreen.state.learning import Learning
 from tests.fake_github import Job, Response, webhooks
 from tests.fake_github.logs import render_log
 from tests.fake_models import Call
@@ -69,7 +70,7 @@ def test_only_what_a_writer_says_or_presses_on_the_head_is_obeyed(team, shop):
     assert len(team.ci(outage(1), pull=pull).attempts) == 1
 
 
-def test_a_model_adds_to_the_comment_answers_questions_and_is_voted_on(fake_models, team, shop):
+def test_a_model_adds_to_the_comment_answers_questions_and_is_voted_on(team, fake_models, shop):
     pull = team.pull()
     run = shop.run(Job("test", "failure", FAILING), pull=pull)
     lines = render_log(run.job("test")).decode().split("\n")
@@ -100,15 +101,16 @@ def test_a_model_adds_to_the_comment_answers_questions_and_is_voted_on(fake_mode
     team.say(pull, "@regreen wrong: the fixture is stale")
     assert store.get(investigation.id).feedback.correction == "the fixture is stale"
     assert "counts one twice" not in comment.body
+    assert "says that this is wrong.** the fixture is stale" in comment.body
+    [vote] = Learning(team.served.service.state).judgements(team.repository)
+    assert (vote.person, vote.is_right, vote.category) == ("alice", False, "test")
 
     fake_models.script(conclusion("It has failed once.", claims=[]), repeat=True)
     [reply] = team.say(pull, "@regreen how often does this fail?")
     assert "It has failed once." in reply
 
 
-def test_a_granted_category_is_fixed_unasked_on_a_pull_request_and_on_main_but_not_in_a_fork(
-    world, team, shop
-):
+def test_a_granted_fix_comes_unasked_except_in_a_fork_where_it_can_be_asked_for(mender, world, team, shop):
     world.commands.pop("format")
     pull, run = world.red_pull()
     team.hear(run)
@@ -117,8 +119,11 @@ def test_a_granted_category_is_fixed_unasked_on_a_pull_request_and_on_main_but_n
     assert draft.base == "totals"
     assert f"**Fix:** [Opened draft pull request 2 into totals.]({draft.url})" in team.comment(pull).body
 
-    team.hear(world.red_pull(branch="other", fork="mallory")[1])
-    assert len(team.served.rows(handler="fix_begin")) == 1
+    fork, run = world.red_pull(branch="other", fork="mallory")
+    team.hear(run)
+    assert len(mender.calls) == 1
+    team.tell(webhooks.button(fork, "fix"))
+    assert "**Fix:** [Suggested in a comment. The branch is in a fork.]" in team.comment(fork).body
 
     shop.commit({"cart.py": UNUSED_IMPORT})
     team.hear(world.ci())

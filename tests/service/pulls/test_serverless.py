@@ -4,7 +4,7 @@ from tests.fake_github import Job
 from tests.service.pulls.conftest import FAILING
 
 
-def test_the_comment_needs_no_server(github, shop):
+def test_the_comment_needs_no_server(github, shop, no_stores):
     def tell(run):
         return tell_of_run(Target("acme/shop", run_id=str(run.id)))
 

@@ -30,8 +30,9 @@ from regreen.service.pulls.wording import render, reply, title
 URL = "https://github.com/acme/shop/actions/runs/1"
 SECRET = "ghp_" + "a1B2" * 9
 PIECES = [
-    *("@octocat", "@acme/team", "#12", "![x](https://example.com/x.png)", "<img src=x>", "https://example.com"),
-    *("`", "``", "```", "~~~", "`@octocat`", "\\", "\n", "\n\n", "\r", " ", " ", ": ", ".", "**", "[", "]", "!"),
+    *("@octocat", "@acme/team", "#12", "![x](https://example.com/x.png)", "<img src=x>", "https://a.b"),
+    *("`", "``", "```", "~~~", "`@octocat`", "\\", "\n", "\n\n", "\r", " ", " ", ": ", ".", "**"),
+    *("[", "]", "!"),
     *("</details>", "<!--", "# ", "> ", "- ", "    ", "&#64;octocat", "[a]: https://example.com", f" {SECRET} "),
 ]  # fmt: skip
 OUR_HTML = re.compile(r"<details><summary>[\w :]+</summary>|</details>|</?sub>")
@@ -56,6 +57,7 @@ def finding(text, kind=VerdictKind.OWN_CHANGE, many=3):
         investigation="abc",
         fix=Evidence(text(), URL),
         rerun=text(),
+        disputed=text() if many == 4 else None,
     )
 
 

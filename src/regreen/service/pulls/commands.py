@@ -15,7 +15,7 @@ from regreen.service.pulls.fixing import grants_fix
 from regreen.service.pulls.hearing import command_in
 from regreen.service.pulls.rerunning import rerun_asked
 from regreen.service.pulls.story import Finding
-from regreen.service.pulls.telling import View, changed, look, publish, reply, scene_of
+from regreen.service.pulls.telling import View, changed, look, place, publish, reply, scene_of
 from regreen.service.pulls.wording import title, words
 from regreen.state.posts import Posts
 from regreen.triage.finding import RED
@@ -55,7 +55,7 @@ def hear_comment(service: Service, task: Task) -> None:
             data = {"pull_request": number, "command": command.name, "text": text, "author": remark.author}
             service.add(Task("pull_command", f"comment-{comment_id}", task.where, data))
             service.post(
-                task.where, "reaction", f"#{number}", "Seen.", lambda: reviews.acknowledge(comment_id)
+                task.where, "reaction", place(number), "Seen.", lambda: reviews.acknowledge(comment_id)
             )
 
 
@@ -111,9 +111,7 @@ def _vote(scene: Scene, task: Task) -> str:
     post = scene.posts.get(task.data["pull_request"])
     if not (post and post.lead and (finding := scene.finding(post.lead))):
         return "There is no verdict here to vote on."
-    votes.cast(
-        scene, post.number, finding, task.data["author"], task.data["command"] == "right", task.data["text"]
-    )
+    votes.cast(scene, post, finding, task.data["author"], task.data["command"] == "right", task.data["text"])
     return ""
 
 
@@ -148,7 +146,7 @@ def _rerun(scene: Scene, task: Task, view: View) -> str:
     if not any(run.conclusion in RED for run in view.runs) and not view.story.findings:
         return "No job has failed here."
     said = rerun_asked(scene, view, task.key)
-    scene.service.add(changed(task.where, view.pull.number, task.key))
+    scene.service.add(changed(task.where, view.pull.number))
     return words(said)
 
 

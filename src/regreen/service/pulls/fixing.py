@@ -1,7 +1,6 @@
 """Begins a fix where the agent file grants one, and tells the pull request how it goes."""
 
 import logging
-import secrets
 from dataclasses import asdict
 
 from regreen.agentfiles.form import Agent
@@ -69,7 +68,7 @@ def follow(service: Service, task: Task) -> None:
 def _tell(service: Service, repository: Repository, number: int, job_id: str, record: Record) -> None:
     fix = Evidence(safe(record["summary"]) or "Working on one.", record["url"])
     Posts(service.state, repository).note(job_id, {"fix": asdict(fix)})
-    service.add(changed(repository, number, f"fix/{secrets.token_hex(8)}"))
+    service.add(changed(repository, number))
 
 
 def _say(line: str) -> None:

@@ -36,7 +36,7 @@ def pursue(service: Service, task: Task) -> None:
         if configured():
             report = _investigate(scene, task, agents[0], finding)
             scene.note(finding.job_id, answer=report.answer, investigation=report.summary.id, disputed=None)
-            service.add(changed(task.where, number, f"answer/{task.key}"))
+            service.add(changed(task.where, number))
 
 
 def answer(service: Service, task: Task) -> None:

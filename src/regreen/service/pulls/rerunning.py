@@ -43,7 +43,7 @@ def rerun_excused(service: Service, task: Task) -> None:
             price = _minutes(scene, run, request.only), min(caps)
             _send(scene, run, request.only, ids, f"unasked/{run.id}", price)
     if request and number:
-        service.add(changed(task.where, number, f"rerun/{task.key}"))
+        service.add(changed(task.where, number))
 
 
 def rerun_asked(scene: Scene, view: View, key: str) -> str:

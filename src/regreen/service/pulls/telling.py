@@ -1,10 +1,12 @@
 """Brings a pull request's comment and check up to date. Whatever the event, it tells the present state."""
 
 import hashlib
+import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from regreen.insights.memory import lessons
 from regreen.providers.errors import Refused
@@ -44,8 +46,9 @@ def scene_of(
 def tell(service: Service, task: Task) -> None:
     """For a failed job, a finished run, a new head, and news of regreen's own."""
     has_failed = task.kind == "job_failed" or task.data.get("conclusion") in FAILED
-    number = task.data["pull_request"] or (_from_fork(service, task) if has_failed else None)
-    if number is None:
+    if (number := task.data["pull_request"]) is None:
+        if has_failed and ":" in task.data["branch"]:
+            _look_among_forks(service, task)
         return
     # Most pull requests never fail, and cost no request.
     if not (has_failed or Posts(service.state, task.where).get(number) or _may_warn(service, task)):
@@ -77,69 +80,32 @@ def look(scene: Scene, number: int, *, anew: bool = False, sha: str | None = Non
 
 
 def publish(scene: Scene, pull: PullRequest, story: Story) -> Post | None:
-    service, reviews, number = scene.service, scene.project.reviews, pull.number
-    if not ((before := scene.posts.get(number)) or story.is_worth_telling):
+    if not (story.is_worth_telling or scene.posts.get(pull.number)):
         return None
     jobs = [each.job_id for each in story.ranked if each.job and story.is_red]
     # First, so that whoever comes after a crash knows that there may be a comment.
-    post = scene.posts.change(number, lambda _: {"is_open": True, "sha": story.sha, "jobs": jobs})
-    place, body = pull.url or f"#{number}", render(story)
-    if (digest := _digest(body, service.shadow)) != post.comment_digest:
-        scene.posts.change(number, lambda _: {"comment_digest": ""})
-        posted = service.post(
-            scene.repository,
-            "comment",
-            place,
-            body,
-            lambda: reviews.put_comment(
-                number, COMMENT, body, known=post.comment_id, create=story.is_worth_telling
-            ),
-        )
-        if posted and before and before.lead and jobs[:1] not in ([], [before.lead]):
-            service.add(
-                Task(
-                    "pull_thumbs",
-                    f"{number}/{before.lead}",
-                    scene.repository,
-                    {"pull_request": number, "job_id": before.lead},
-                )
-            )
-        where = {"comment_id": posted.id, "url": posted.url} if posted else {}
-        post = scene.posts.change(
-            number, lambda now: {**where, "comment_digest": digest, "lead": next(iter(jobs), now.lead)}
-        )
-    check = check_for(story)
-    has_check = post.check_digest.startswith(story.sha)
-    if (story.is_red or has_check) and (
-        digest := story.sha + _digest(check, service.shadow)
-    ) != post.check_digest:
-        scene.posts.change(number, lambda _: {"check_digest": story.sha})
-        try:
-            service.post(
-                scene.repository,
-                "check",
-                place,
-                check.title,
-                lambda: reviews.put_check(story.sha, check, create=story.is_red),
-            )
-        except Refused as refusal:
-            # The comment says it all, and `doctor` names a missing permission.
-            if refusal.status != 403:
-                raise
-        post = scene.posts.change(number, lambda _: {"check_digest": digest})
-    return post
+    post = scene.posts.change(pull.number, lambda _: {"is_open": True, "sha": story.sha, "jobs": jobs})
+    _put_comment(scene, post, story)
+    _put_check(scene, post, story)
+    return scene.posts.get(pull.number)
 
 
 def reply(scene: Scene, task: Task, body: str) -> None:
     number, key = task.data["pull_request"], f"reply/{task.key}"
     reviews = scene.project.reviews
     scene.service.post(
-        scene.repository, "reply", f"#{number}", body, lambda: reviews.put_comment(number, key, body)
+        scene.repository, "reply", place(number), body, lambda: reviews.put_comment(number, key, body)
     )
 
 
-def changed(repository: Repository, number: int, why: str, *, anew: bool = False) -> Task:
-    return Task("pull_changed", f"{number}/{why}", repository, {"pull_request": number, "anew": anew})
+def place(number: int) -> str:
+    return f"pull request {number}"
+
+
+def changed(repository: Repository, number: int, *, anew: str = "") -> Task:
+    """`anew` names a reason to judge again, once. Telling twice is harmless, so all else gets a fresh key."""
+    data = {"pull_request": number, "anew": bool(anew)}
+    return Task("pull_changed", f"{number}/{anew or secrets.token_hex(8)}", repository, data)
 
 
 def spread_insights(service: Service, task: Task) -> None:
@@ -151,9 +117,42 @@ def spread_insights(service: Service, task: Task) -> None:
             if hit.job_id in pulls:
                 stamp = f"{insight.id} {hit.job_id}", insight.problem.is_live, len(insight.problem.spells)
                 stamps[pulls[hit.job_id]].add(stamp)
-    service.add(
-        *(changed(task.where, number, _digest(sorted(each)), anew=True) for number, each in stamps.items())
+    service.add(*(changed(task.where, number, anew=_digest(sorted(each))) for number, each in stamps.items()))
+
+
+def _put_comment(scene: Scene, post: Post, story: Story) -> None:
+    service, number, body = scene.service, post.number, render(story)
+    if (digest := _digest(body, service.shadow)) == post.comment_digest:
+        return
+    # Until an answer comes, nobody knows what it says.
+    scene.posts.change(number, lambda _: {"comment_digest": ""})
+    put = partial(scene.project.reviews.put_comment, known=post.comment_id, create=story.is_worth_telling)
+    posted = service.post(
+        scene.repository, "comment", place(number), body, partial(put, number, COMMENT, body)
     )
+    lead = next(iter(post.jobs), post.lead)
+    if posted and post.lead not in (None, lead):
+        about = {"pull_request": number, "job_id": post.lead}
+        service.add(Task("pull_thumbs", f"{number}/{post.lead}", scene.repository, about))
+    where = {"comment_id": posted.id, "url": posted.url} if posted else {}
+    scene.posts.change(number, lambda _: {**where, "comment_digest": digest, "lead": lead})
+
+
+def _put_check(scene: Scene, post: Post, story: Story) -> None:
+    if not (story.is_red or post.check_digest.startswith(story.sha)):
+        return
+    check = check_for(story)
+    if (digest := story.sha + _digest(check, scene.service.shadow)) == post.check_digest:
+        return
+    scene.posts.change(post.number, lambda _: {"check_digest": story.sha})
+    put = partial(scene.project.reviews.put_check, story.sha, check, create=story.is_red)
+    try:
+        scene.service.post(scene.repository, "check", place(post.number), check.title, put)
+    except Refused as refusal:
+        # Without the permission, the comment says it all.
+        if refusal.status != 403:
+            raise
+    scene.posts.change(post.number, lambda _: {"check_digest": digest})
 
 
 def _follow_up(service: Service, task: Task, view: View) -> None:
@@ -171,13 +170,13 @@ def _follow_up(service: Service, task: Task, view: View) -> None:
     )
 
 
-def _from_fork(service: Service, task: Task) -> int | None:
+def _look_among_forks(service: Service, task: Task) -> None:
     """A fork's run links no pull request, and one that could not start has no log to name it."""
-    if ":" not in task.data["branch"]:
-        return None
     with service.project(task.where) as project:
         pull = project.reviews.pull_request_of(project.ci.run(task.data["run_id"]))
-    return pull.number if pull else None
+    if pull:
+        about = {"pull_request": pull.number, "sha": task.data["sha"], "conclusion": "failure"}
+        service.add(Task("pull_changed", f"{pull.number}/{task.key}", task.where, about))
 
 
 def _may_warn(service: Service, task: Task) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 
+from regreen.explain.job import safe
 from regreen.providers.protocol import BACKGROUND
 from regreen.records.tasks import Task
 from regreen.service.context import Service

@@ -12,6 +12,7 @@ from regreen.providers.markdown import block, code, link, prose
 from regreen.providers.reviews import LONGEST_BODY
 from regreen.records.failures import Diagnosis, Line, VerdictKind
 from regreen.service.pulls.story import Bump, Finding, Progress, Story
+from regreen.verdicts.lone import own_advice
 
 _KINDS = {
     VerdictKind.OWN_CHANGE: ("❌", "this change"),
@@ -108,21 +109,21 @@ def _row(finding: Finding) -> str:
 
 
 def _essentials(finding: Finding, base: str) -> Iterator[str]:
-    diagnosis, verdict, answer = finding.diagnosis, finding.verdict, finding.answer
+    diagnosis, verdict, answer = finding.diagnosis, finding.verdict, finding.checked_answer
     record = f" ({prose(verdict.record)})" if verdict.record else ""
-    yield f"{_name(finding)}: {words(verdict.summary)}{record}"
+    # Without history, a verdict only says how to get some at a terminal.
+    has_say = diagnosis.verdict or verdict.kind.excuses
+    yield f"{_name(finding)}: {words(verdict.summary)}{record}" if has_say else f"{_name(finding)} failed."
+    if finding.disputed is not None:
+        yield f"👎 **Someone with write access says that this is wrong.** {words(finding.disputed)}".rstrip()
     if finding.repaired:
         yield f"✅ **{code(base)} is repaired.** {words(finding.repaired)}"
     yield _cause(diagnosis)
     if len(diagnosis.core) > 1:
         yield _lines(_around(diagnosis.core, diagnosis.headline), 1500)
-    if answer and answer.supported:
+    if answer:
         yield f"**Root cause** ({_standing(answer)}): {words(answer.cause, 700)}"
-        if (
-            answer.whose
-            and VerdictKind.UNKNOWN not in (answer.whose, verdict.kind)
-            and answer.whose is not verdict.kind
-        ):
+        if answer.whose and len({answer.whose, verdict.kind} - {VerdictKind.UNKNOWN}) == 2:
             yield f"The model disagrees with the verdict, and says: {_KINDS[answer.whose][1]}."
     yield _bullets(_evidence(finding)[:_OPEN_EVIDENCE])
     for known in diagnosis.insights[:1]:
@@ -154,10 +155,13 @@ def _next_step(finding: Finding, base: str) -> str:
         return "Nothing yet: it is running again."
     if finding.repaired:
         return f"Merge or rebase onto {code(base)}. A re-run would test the old base."
-    if finding.answer and finding.answer.supported and finding.answer.change:
-        return f"The model suggests: {words(finding.answer.change, 600)}"
+    if (answer := finding.checked_answer) and answer.change and not finding.verdict.kind.excuses:
+        return f"The model suggests: {words(answer.change, 600)}"
+    # Syncing is the server's business, and no advice for the author.
+    if (step := finding.verdict.next_step).startswith("Sync "):
+        step = own_advice(finding.diagnosis)
     # A step that ends in a command, and not in a full stop, gives it after a colon.
-    advice, _, command = (step := finding.verdict.next_step).partition(": ")
+    advice, _, command = step.partition(": ")
     return words(step) if step.endswith(".") or not command else f"{words(advice)}: {code(command, 400)}"
 
 
@@ -177,7 +181,7 @@ def _rest(finding: Finding) -> Iterator[str]:
         ]:
             facts.append(f"{lead}: {', '.join(jobs[:5])}" + f" and {len(jobs) - 5} more" * (len(jobs) > 5))
     yield _bullets(facts)
-    if answer and finding.investigation:
+    if answer and finding.investigation and finding.disputed is None:
         said = (
             "The model's evidence"
             if answer.supported
@@ -194,7 +198,7 @@ def _evidence(finding: Finding) -> list[str]:
     return [
         words(each.text, 300) + (f" ({link('see', each.url)})" if each.url else "")
         for each in verdict.evidence
-        if each.text.lower() not in verdict.summary.lower()
+        if finding.diagnosis.verdict and each.text.lower() not in verdict.summary.lower()
     ]
 
 
