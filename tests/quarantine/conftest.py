@@ -16,7 +16,13 @@ WAY = os.environ["WAY"]
 def test_steady():
     assert WAY != "new"
 
-def test_status():
+@pytest.fixture
+def till():
+    yield
+    if WAY == "teardown":
+        raise RuntimeError("the till was left open")
+
+def test_status(till):
     status = {"green": "paid", "other": "lost"}.get(WAY, "pending")
     assert status == "paid"
 

@@ -53,6 +53,11 @@ def test_an_entry_from_either_form_matches_both_in_another_run(regreen, gate, re
 
 
 @pytest.mark.parametrize("form", FORMS)
+def test_a_known_failure_does_not_excuse_an_error_in_its_teardown(gate, known, real_run, form):
+    assert not gate(real_run("teardown")[form])["ok"]
+
+
+@pytest.mark.parametrize("form", FORMS)
 def test_a_green_run_passes_without_a_file(gate, real_run, form):
     assert gate(real_run("green")[form])["ok"]
 

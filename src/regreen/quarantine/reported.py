@@ -47,12 +47,26 @@ def _uncounted(root: Element) -> Iterator[str]:
 
 
 def _problems_apart(root: Element) -> Iterator[TestResult]:
-    """Subtests and soft assertions share a case, where a known failure would stand for them all."""
+    """Subtests, soft assertions and a teardown share a result, where a known failure would stand for all."""
     for suite in root.iter("testsuite"):
-        for case in suite.findall("testcase"):
-            problems = [each for each in case if each.tag in _PROBLEMS]
+        for cases in _cases_by_result(suite):
+            problems = [each for case in cases for each in case if each.tag in _PROBLEMS]
             for problem in problems if len(problems) > 1 else ():
                 alone = Element(root.tag, root.attrib)
                 holder = alone if suite is root else SubElement(alone, "testsuite", suite.attrib)
-                SubElement(holder, "testcase", case.attrib).append(problem)
+                SubElement(holder, "testcase", cases[0].attrib).append(problem)
                 yield from read_report(io.BytesIO(tostring(alone)))
+
+
+def _cases_by_result(suite: Element) -> list[list[Element]]:
+    """pytest opens a second case when a test fails and then its teardown does."""
+    results: list[list[Element]] = []
+    latest: dict[object, list[Element]] = {}
+    for case in suite.findall("testcase"):
+        name = (case.get("classname"), case.get("name"))
+        if name in latest and any("teardown" in each.get("message", "") for each in case.findall("error")):
+            latest[name].append(case)
+        else:
+            latest[name] = [case]
+            results.append(latest[name])
+    return results
