@@ -115,11 +115,14 @@ class FakeGitHub:
         def respond(request: Request) -> Response | None:
             if request.method != method or not pending:
                 return None
-            with self._lock:
-                answer = self._answer(request)
+            answer = self.carry_out(request)
             return pending.pop()() or answer
 
         self.intercept(pattern, respond)
+
+    def carry_out(self, request: Request) -> Response:
+        with self._lock:
+            return self._answer(request)
 
     def heal(self) -> None:
         self._faults.clear()

@@ -6,6 +6,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -16,8 +18,9 @@ from regreen.state import open_state
 from tests.support import require
 
 
-@pytest.fixture(scope="session")
-def postgres_url():
+@contextmanager
+def postgres():
+    """Its address, and a function that restarts it as a crash would."""
     # Debian keeps the server's programs off the PATH.
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
     pg_ctl = installed[-1] if installed else require("pg_ctl", "apt-get install postgresql")
@@ -34,11 +37,21 @@ def postgres_url():
             subprocess.run(command, user=user, cwd=folder, check=True, timeout=120)
 
         control("init", "-o", "--username=tester --auth=trust --no-sync --encoding=UTF8 --locale=C")
-        control("start", "--log", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        options = "--log", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F"
+        control("start", *options)
         try:
-            yield f"postgresql://tester@127.0.0.1:{port}"
+            yield (
+                f"postgresql://tester@127.0.0.1:{port}",
+                partial(control, "restart", "-m", "immediate", *options),
+            )
         finally:
             control("stop", "--mode", "immediate")
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    with postgres() as (url, _):
+        yield url
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
