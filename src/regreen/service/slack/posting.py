@@ -143,7 +143,7 @@ def post_for_agent(
     channel: str | None = None,
     investigation: str | None = None,
 ) -> list[str]:
-    """Once for each `key`, in `channel` or else in those that take all of the repository. Returns their ids."""
+    """Once for each `key`, in `channel` or else wherever all of the repository is heard. Returns where."""
     if not api.is_set():
         return []
     routes = read_routes(service.settings)

@@ -73,9 +73,8 @@ def turn(insight: Insight) -> Message:
 
 def to_author(member: str, insight: Insight, culprit: Change) -> Message:
     title = f" ({line(culprit.title, 120)})" if culprit.title else ""
-    return Message(
-        f"<@{member}> this began with your commit {code(culprit.sha[:7])}{title}: {line(insight.problem.title)}"
-    )
+    commit = code(culprit.sha[:7]) + title
+    return Message(f"<@{member}> this began with your commit {commit}: {line(insight.problem.title)}")
 
 
 def update(event: Event) -> Message:
