@@ -39,7 +39,7 @@ def test_record(
     values = {"ids": list(paths), "test": identify_test(test), "since": since or _ALWAYS}
     named: dict[int, list[list[Any]]] = defaultdict(list)
     ran: dict[tuple[Any, ...], list[int]] = {}
-    with database.engine.turn():
+    with database.engine.reading():
         for *kind, writes, attempts in database.result(bind(_NAMED, values)).rows:
             ran[tuple(kind)] = writes
             for write, *attempt in attempts:

@@ -4,10 +4,11 @@ A server holds it for good instead, and the others then take their turns as its 
 """
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -23,9 +24,10 @@ _ALLOCATOR = "JE_MALLOC_CONF"
 # chDB opens one folder at a time in a process, whichever engine object asks.
 _ONE_FOLDER = threading.RLock()
 _in_turn: dict[Path, Guest | None] = {}
-_held: dict[Path, threading.Semaphore] = {}
-"""Where the engine stays open for good, with the places for queries that need no turn."""
-_READERS = 2
+_held: dict[Path, tuple[threading.Semaphore, threading.Semaphore]] = {}
+"""Where the engine stays open for good, with places for statements that need no turn: ours, and others'."""
+_READERS = (6, 2)
+_BESIDE_WRITES = re.compile(r"\s*(?:SELECT|WITH|OPTIMIZE)\b")
 _idle: dict[Path, ExitStack] = {}
 """An engine that stays open between turns, with its lock."""
 _GIVE_WAY_SECONDS = 0.05
@@ -66,10 +68,17 @@ class Embedded:
                 if self._stays and not guest and not someone_waits(self._folder):
                     _idle[self._folder] = held.pop_all()
 
+    def reading(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.is_held else self.turn()
+
+    @property
+    def is_held(self) -> bool:
+        return self._folder in _held
+
     @contextmanager
     def holding(self) -> Iterator[None]:
         """Keep the engine open until the block ends, and let other commands use it through a socket."""
-        places = threading.Semaphore(_READERS)
+        places = threading.Semaphore(_READERS[0]), threading.Semaphore(_READERS[1])
         with ExitStack() as stack:
             with _ONE_FOLDER:
                 _close_idle()
@@ -109,9 +118,9 @@ class Embedded:
 
     def query(self, sql: str, options: Options, output: str) -> bytes:
         only_reads = bool(options.get("readonly"))
-        # A person's query may take minutes, and the server's own work must not wait for it.
-        if only_reads and (places := _held.get(self._folder)):
-            with places:
+        # A person's query may take minutes, and a verdict must wait neither for that nor for a batch of jobs.
+        if (only_reads or _BESIDE_WRITES.match(sql)) and (places := _held.get(self._folder)):
+            with places[only_reads]:
                 if self._folder in _held:
                     return self._run(sql, options, output)
         with self.turn(only_reads=only_reads) as guest:
@@ -157,10 +166,10 @@ class Embedded:
 
     def _let_go(self, engine: ExitStack) -> None:
         with _ONE_FOLDER, engine:
-            places = _held.pop(self._folder)
-            for _ in range(_READERS):
-                places.acquire()
-            places.release(_READERS)
+            for places, count in zip(_held.pop(self._folder), _READERS, strict=True):
+                for _ in range(count):
+                    places.acquire()
+                places.release(count)
 
     def _open(self) -> ExitStack:
         with ExitStack() as held:

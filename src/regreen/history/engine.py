@@ -24,8 +24,15 @@ class Engine(Protocol):
     exclusive: bool
     """Whether a turn keeps every other writer out."""
 
+    @property
+    def is_held(self) -> bool:
+        """Whether it stays open for good, so that reads and merges go on beside writes."""
+
     def turn(self) -> AbstractContextManager[object]:
         """Hold the store for several statements. Turns nest."""
+
+    def reading(self) -> AbstractContextManager[object]:
+        """A turn that only saves reopening, and so is none where the store is held open."""
 
     def staying_open(self) -> AbstractContextManager[object]:
         """Keep the store open between turns, for as long as no other command wants it."""

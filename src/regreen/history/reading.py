@@ -66,7 +66,7 @@ def latest_green(
 
 def _newest_job(database: Database, condition: str, **values: object) -> StoredJob | None:
     (repository,) = database.repositories
-    with database.engine.turn():
+    with database.engine.reading():
         rows = database.rows(
             f"""
             SELECT *, job AS name FROM stored_jobs FINAL WHERE repository_id = $repository AND {condition}
@@ -130,7 +130,7 @@ def log(database: Database, stored: StoredJob) -> Iterator[Log]:
     # The text is clean already. Cleaning it again would take a program's own timestamps for the system's.
     layout = LayoutReader()
     with Log(stored.job.name) as restored:
-        with database.engine.turn():
+        with database.engine.reading():
             while restored.last_line % _LINES_AT_ONCE == 0 and (
                 text := database.text(
                     "SELECT line FROM stored_lines "
@@ -155,7 +155,7 @@ def printed_when_green(
 ) -> set[str]:
     distinct = list(set(texts))
     printed: set[str] = set()
-    with database.engine.turn():
+    with database.engine.reading():
         for start in range(0, len(distinct), _TEXTS_AT_ONCE):
             some = distinct[start : start + _TEXTS_AT_ONCE]
             positions = database.column(

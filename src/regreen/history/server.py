@@ -23,6 +23,7 @@ logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())
 
 class Server:
     exclusive = False
+    is_held = True
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
@@ -53,6 +54,9 @@ class Server:
         return nullcontext()
 
     def staying_open(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def reading(self) -> AbstractContextManager[object]:
         return nullcontext()
 
     def holding(self) -> AbstractContextManager[object]:

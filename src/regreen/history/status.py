@@ -65,7 +65,7 @@ class Status:
 
 def status(database: Database) -> Status:
     (repository,) = database.repositories
-    with database.engine.turn():
+    with database.engine.reading():
         (totals,) = database.rows(
             """
             SELECT count() AS jobs, uniqExact(system, run_id) AS runs,

@@ -36,7 +36,7 @@ class History:
 
     def turn(self) -> AbstractContextManager[object]:
         """Keep the embedded engine open for several quick calls. Other commands wait meanwhile."""
-        return self._database.engine.turn()
+        return self._database.engine.reading()
 
     def staying_open(self) -> AbstractContextManager[object]:
         """For a long command: the embedded engine closes between calls only when another command waits."""
@@ -132,6 +132,10 @@ class History:
     def compact(self, repositories: Sequence[Repository]) -> None:
         """Apply retention, drop what interrupted writes left behind, merge, and free the space."""
         upkeep.compact(self.seeing(*repositories), self._settings)
+
+    def settle(self) -> None:
+        """For whoever is `holding` the store, from time to time."""
+        upkeep.settle(self._database, in_turn=False)
 
     def size(self) -> int:
         """Bytes on disk, for all repositories."""

@@ -29,12 +29,16 @@ def size(database: Database) -> int:
     )
 
 
-def settle(database: Database) -> None:
+def settle(database: Database, *, in_turn: bool = True) -> None:
     """Keep parts few. A server does that itself, but closing the embedded engine aborts its merges."""
     if database.engine.exclusive:
-        for table in {table for table, _ in _partitions(database, _MOST_PARTS)}:
+        # `serve` merges between its writes, where no other write has to wait for it.
+        is_put_off = in_turn and database.engine.is_held
+        crowded = {table for table, _ in _partitions(database, _MOST_PARTS * (8 if is_put_off else 1))}
+        for table in crowded:
             database.execute(f"OPTIMIZE TABLE {table}")
-        _free_space(database)
+        if crowded or not is_put_off:
+            _free_space(database)
 
 
 def compact(database: Database, settings: Settings) -> None:

@@ -115,12 +115,12 @@ def _living(settings: Settings) -> Iterator[tuple[Service, ExitStack, Callable[[
     def refuse() -> None:
         raise RegreenError(f"Another `regreen serve` is using this data. {_SCALING}")
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-    sys.setswitchinterval(_SWITCH_SECONDS)
     with ExitStack() as opened:
         if not _is_scaled(settings):
             opened.enter_context(hold(settings, "serve", refuse))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         service = opened.enter_context(open_service(settings))
         log_as_json(service.hosts.webhook_secret)
         opened.enter_context(launched_once())

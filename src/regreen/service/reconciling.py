@@ -75,6 +75,8 @@ def backfill(service: Service, task: Task) -> None:
             service.checkpoint(repository)
             result = work(*arguments)
             project.release()
+            if work == storing.store_runs:
+                service.history.settle()
             return result
 
         storing = syncer(service, project)

@@ -83,6 +83,7 @@ def refresh_soon(repository: Repository) -> Task:
 
 def refresh_insights(service: Service, tasks: Sequence[Task]) -> None:
     repository = tasks[0].where
+    service.history.settle()
     refresh(service.history, service.state, repository)
     # The key is made of the outcome, so the news is not lost if this process dies just here.
     if found := Insights(service.state).list([repository], everything=True):

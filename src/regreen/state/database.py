@@ -1,9 +1,10 @@
 """Connecting to SQLite or Postgres, transactions, and bringing the schema up to date."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -21,6 +22,7 @@ _PATIENCE_SECONDS = 60
 class Database:
     def __init__(self, settings: Settings) -> None:
         self._url = settings.database_url
+        self._writer = threading.RLock()
         if self._url:
             self.place = without_credentials(self._url)
             url = sa.make_url(self._url).set(drivername="postgresql+psycopg")
@@ -42,7 +44,8 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that no other writer overlaps, so that reading and then writing is safe."""
-        with self.reading() as connection:
+        # SQLite's own wait is a series of ever longer naps, so this process's threads queue here instead.
+        with nullcontext() if self._url else self._writer, self.reading() as connection:
             lock = f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})" if self._url else "BEGIN IMMEDIATE"
             connection.exec_driver_sql(lock)
             yield connection
