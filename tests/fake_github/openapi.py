@@ -110,5 +110,5 @@ def _sample(value):
     if isinstance(value, dict):
         return {key: _sample(each) for key, each in value.items()}
     if isinstance(value, str):
-        return value if re.fullmatch(r"[A-Za-z_-]*", value) else "?"
+        return value if re.fullmatch(r"[A-Za-z_-]*|[+-]1", value) else "?"
     return 0 if type(value) is int else value

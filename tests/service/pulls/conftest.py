@@ -49,12 +49,7 @@ class Team:
         return self.ci(Job("test", output=PASSING), **where)
 
     def hear(self, run):
-        for job in run.jobs:
-            if job.conclusion:
-                self.served.deliver(webhooks.job_ended(job))
-        if run.conclusion:
-            self.served.deliver(webhooks.run_ended(run))
-        self.served.drain()
+        self.tell(*[webhooks.run_ended(run)] if run.conclusion else map(webhooks.job_ended, run.jobs))
         return run
 
     def find_insights(self):

@@ -34,7 +34,8 @@ def test_excused_failures_are_rerun_once_where_allowed_and_within_the_cap(team, 
     assert "its 5 min would pass the cap of 10 CI minutes a day" in team.comment(pull).body
 
     github.afterwards("POST", "/rerun-failed-jobs$", lambda: Response(502))
-    assert len(team.ci(outage(4)).attempts) == 2
+    cancelled = Job("test", "cancelled", "##[error]The operation was canceled.")
+    assert [job.conclusion for job in team.ci(outage(3), cancelled).jobs] == [None, None]
     assert github.count("/rerun") == 2
 
 

@@ -33,7 +33,7 @@ PIECES = [
     *("@octocat", "@acme/team", "#12", "![x](https://example.com/x.png)", "<img src=x>", "https://a.b"),
     *("`", "``", "```", "~~~", "`@octocat`", "\\", "\n", "\n\n", "\r", " ", " ", ": ", ".", "**"),
     *("[", "]", "!"),
-    *("</details>", "<!--", "# ", "> ", "- ", "    ", "&#64;octocat", "[a]: https://example.com", f" {SECRET} "),
+    *("</details>", "<!--", "# ", "> ", "- ", "    ", "&#64;octocat", "[a]: https://a.b", f" {SECRET} "),
 ]  # fmt: skip
 OUR_HTML = re.compile(r"<details><summary>[\w :]+</summary>|</details>|</?sub>")
 

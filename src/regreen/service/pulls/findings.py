@@ -1,5 +1,6 @@
 """The failures of some runs, judged from the history. Each job is read once, and then remembered."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -43,14 +44,12 @@ class Scene:
     def findings(self, runs: Sequence[Run], *, anew: bool = False) -> list[Finding]:
         """With `anew`, verdicts are given again: the history may have learnt more."""
         unhappy = [run for run in runs if run.conclusion in (None, *RED)]
-        query = "SELECT run_id, job_id FROM jobs WHERE run_id IN $runs AND conclusion IN $failed"
+        query = "SELECT run_id, job_id, conclusion FROM jobs WHERE run_id IN $runs AND conclusion IN $red"
         ids, history = [run.id for run in unhappy], self.service.history.seeing(self.repository)
-        rows = history.rows(query, runs=ids, failed=list(map(str, FAILED))) if unhappy else []
-        return [
-            finding
-            for run in unhappy
-            for finding in self._of_run(run, [row["job_id"] for row in rows if row["run_id"] == run.id], anew)
-        ]
+        stored: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for row in history.rows(query, runs=ids, red=list(map(str, RED))) if unhappy else ():
+            stored[row["run_id"]][row["job_id"]] = row["conclusion"]
+        return [finding for run in unhappy for finding in self._of_run(run, stored[run.id], anew)]
 
     def finding(self, job_id: str) -> Finding | None:
         record = self.posts.findings([job_id]).get(job_id)
@@ -75,16 +74,15 @@ class Scene:
         remember = partial(self.service.state.update_cursor, self.repository, CURSOR)
         return agents_for(HostFiles(self.project.host), occasion, remember).agents
 
-    def _of_run(self, run: Run, ids: list[str], anew: bool) -> list[Finding]:
-        if (ids and run.attempt > 1) or (not ids and run.conclusion in FAILED):
-            red = {
-                each.job.job_id
-                for each in standing_jobs(self.project.ci.jobs(run))
-                if each.job.conclusion in RED
-            }
+    def _of_run(self, run: Run, endings: dict[str, str], anew: bool) -> list[Finding]:
+        if (endings and run.attempt > 1) or (not endings and run.conclusion in FAILED):
+            standing = [each.job for each in standing_jobs(self.project.ci.jobs(run))]
+            red = {job.job_id for job in standing if job.conclusion in RED}
             if not red and run.conclusion in FAILED:
                 return [Finding(diagnosis=diagnose_stillborn(run))]
-            ids = [each for each in ids if each in red]
+            endings = {job_id: ending for job_id, ending in endings.items() if job_id in red}
+        # Cancelled jobs count only beside a failure.
+        ids = list(endings) if any(each in FAILED for each in endings.values()) else []
         kept = self.posts.findings(ids)
         read = (Finding.model_validate(kept[each]) if each in kept else self._read(each) for each in ids)
         known = {each.job_id: each for each in read if each}
