@@ -53,12 +53,12 @@ def first_in_line(folder: Path) -> Iterator[None]:
     """With one lock, a busy process takes it back before a waiting one wakes. So there are two."""
     with _using(folder):
         folder.mkdir(mode=0o700, exist_ok=True)
-        with _locked(folder / "next.lock"):
+        with locked(folder / "next.lock"):
             yield
 
 
 def prepare(folder: Path, held: ExitStack) -> None:
-    held.enter_context(_locked(folder / "turn.lock"))
+    held.enter_context(locked(folder / "turn.lock"))
     config = _CONFIG.format(escape(str(folder / "users.xml")))
     for name, text in (("users.xml", _USERS), ("config.xml", config)):
         path = folder / name
@@ -88,7 +88,7 @@ def _remove_torn_definitions(data: Path) -> None:
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     assert sys.platform != "win32"
     import fcntl
 

@@ -25,7 +25,7 @@ class Connections:
         self._scratch = scratch
         self.endpoint = find_endpoint(None, os.environ)
         self.app = App.find(self.endpoint, os.environ)
-        self.webhook_secret = os.environ.get(webhooks.SECRET, "").strip()
+        self.webhook_secret = webhooks.find_secret(self.endpoint, os.environ)
         self._lock = threading.Lock()
         self._keepers: dict[str | None, KeepingApp] = {}
         self._lines: dict[tuple[str | None, float], Line] = {}

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from regreen.errors import RegreenError
 from regreen.server.refusals import refusal
-from regreen.service.tokens import ADMIN, READER, read_token
+from regreen.service.tokens import ADMIN, READER, read_tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +22,7 @@ class Caller:
 
 class Tokens:
     def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
-        admin, reader = (read_token(environment, name) for name in (ADMIN, READER))
-        if admin and admin == reader:
-            raise RegreenError(f"{READER} must differ from {ADMIN}, or its holders could change things too.")
+        admin, reader = read_tokens(environment)
         callers = ((admin, Caller("api", is_admin=True)), (reader, Caller("reader", is_admin=False)))
         self._callers = [(_digest(token), caller) for token, caller in callers if token]
 

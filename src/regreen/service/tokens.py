@@ -9,6 +9,14 @@ ADMIN, READER = "REGREEN_TOKEN", "REGREEN_READ_TOKEN"
 MAKE_ONE = "Make one with `openssl rand -hex 32`."
 
 
+def read_tokens(environment: Mapping[str, str]) -> tuple[str, str]:
+    """The admin's and the reader's."""
+    admin, reader = (read_token(environment, name) for name in (ADMIN, READER))
+    if admin and admin == reader:
+        raise RegreenError(f"{READER} must differ from {ADMIN}, or its holders could change things too.")
+    return admin, reader
+
+
 def read_token(environment: Mapping[str, str], name: str) -> str:
     """Empty when it is not set."""
     token = environment.get(name, "").strip()

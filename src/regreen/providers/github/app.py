@@ -9,6 +9,7 @@ from pathlib import Path
 
 from regreen.errors import RegreenError
 from regreen.providers.errors import Refused
+from regreen.providers.github import credentials
 from regreen.providers.github.access import Endpoint
 from regreen.providers.github.client import Client
 from regreen.providers.protocol import INTERACTIVE
@@ -32,7 +33,12 @@ class App:
     @classmethod
     def find(cls, endpoint: Endpoint, environ: Mapping[str, str]) -> "App | None":
         app_id, key = (environ.get(name, "").strip() for name in (ID, KEY))
-        return cls(endpoint, app_id, key) if endpoint.configured and (app_id or key) else None
+        if not endpoint.configured:
+            return None
+        if app_id or key:
+            return cls(endpoint, app_id, key)
+        stored = credentials.load(endpoint, environ)
+        return cls(endpoint, stored.id, stored.key) if stored else None
 
     @contextmanager
     def token(self, path: str, permissions: Mapping[str, str], *, or_fewer: bool = False) -> Iterator[str]:

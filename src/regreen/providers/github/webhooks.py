@@ -9,6 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from regreen.errors import RegreenError
 from regreen.logs.redact import redact
+from regreen.providers.github import credentials
+from regreen.providers.github.access import Endpoint
 from regreen.providers.github.parsing import parse_pull_request, parse_run
 from regreen.providers.payload import Payload
 from regreen.records.history import RepositoryInfo
@@ -25,6 +27,13 @@ _PULL_ACTIONS = {
     "closed": "closed",
 }
 Found = Iterator[tuple[str, str, dict[str, object]]]
+
+
+def find_secret(endpoint: Endpoint, environ: Mapping[str, str]) -> str:
+    if secret := environ.get(SECRET, "").strip():
+        return secret
+    stored = credentials.load(endpoint, environ)
+    return stored.webhook_secret if stored else ""
 
 
 def is_signed(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
@@ -171,3 +180,4 @@ _READERS: dict[str, Callable[[Payload, str, str], Found]] = {
     "issue_comment": _comment,
     "check_run": _check,
 }
+EVENTS = tuple(_READERS)

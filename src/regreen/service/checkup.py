@@ -1,0 +1,152 @@
+"""The checks of `regreen doctor`. None of them spends money or posts anything."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from tempfile import TemporaryFile
+
+from rich.filesize import decimal
+
+from regreen import models, sandbox
+from regreen.errors import RegreenError
+from regreen.history import open_history
+from regreen.logs.redact import redact
+from regreen.models.probing import probe
+from regreen.providers import setting_up
+from regreen.records.checkup import Finding, Health
+from regreen.service.logs import secrets_in
+from regreen.service.slack import setup as slack
+from regreen.service.tokens import ADMIN, MAKE_ONE, READER, read_tokens
+from regreen.settings import Settings, without_credentials
+from regreen.state import open_state
+from regreen.state.serving import PAUSED, Serving
+from regreen.state.tasks import Tasks
+
+_LITTLE_ROOM = 1 << 30
+_SHORTEST_TOKEN = 20
+_SHORTEST_SECRET = 6
+_MENDS = {
+    "Data folder": "Set REGREEN_HOME to a folder that this user may write.",
+    "State": "Check REGREEN_DATABASE_URL, or without one the data folder.",
+    "History": "Check REGREEN_CLICKHOUSE_URL, or without one the data folder.",
+    "GitHub": "Check GITHUB_API_URL, and that the App's key or the token is still valid.",
+}
+
+
+def examine(checks: Mapping[str, Callable[[], Iterable[Finding]]]) -> Iterator[Finding]:
+    try:
+        Settings.from_environment()
+    except RegreenError as error:
+        yield Finding("Settings", Health.FAILED, str(error))
+        return
+    for name, check in checks.items():
+        try:
+            yield from map(_without_secrets, check())
+        except (RegreenError, OSError) as error:
+            yield _without_secrets(Finding(name, Health.FAILED, str(error), _MENDS.get(name, "")))
+
+
+def _without_secrets(finding: Finding) -> Finding:
+    detail = finding.detail
+    for secret in sorted(secrets_in(os.environ), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            detail = detail.replace(secret, "***")
+    return replace(finding, detail=redact(detail))
+
+
+def _folder() -> Iterator[Finding]:
+    name, home = "Data folder", Settings.from_environment().make_home()
+    TemporaryFile(dir=home).close()
+    free = shutil.disk_usage(home).free
+    detail = f"{home}, with {decimal(free)} free"
+    if free < _LITTLE_ROOM:
+        yield Finding(name, Health.WARNING, detail, "Free some space, or set REGREEN_LOG_RETENTION_DAYS.")
+    elif os.name == "posix" and home.stat().st_mode & 0o077:
+        yield Finding(name, Health.WARNING, f"Other users may look into {home}.", f"chmod 700 {home}")
+    else:
+        yield Finding(name, Health.OK, detail)
+
+
+def _state() -> Iterator[Finding]:
+    settings = Settings.from_environment()
+    with open_state(settings) as state:
+        place = state.database.place if settings.database_url else "SQLite"
+        yield Finding("State", Health.OK, f"{place}; repositories: {len(state.repositories())}")
+        if PAUSED in Serving(state).switches():
+            yield Finding("Work", Health.WARNING, "It is paused.", "Run `regreen resume`.")
+        if lost := Tasks(state).given_up():
+            detail = f"Tasks given up: {len(lost)}. The last, {lost[-1].task.handler}: {lost[-1].error}"
+            yield Finding("Work", Health.WARNING, detail, "Mend the cause, then run `regreen resume`.")
+
+
+def _history() -> Iterator[Finding]:
+    settings = Settings.from_environment()
+    with open_history(settings) as history:
+        place = without_credentials(settings.clickhouse_url) if settings.clickhouse_url else "embedded"
+        yield Finding("History", Health.OK, f"ClickHouse, {place}; {decimal(history.size())}")
+
+
+def _tokens() -> Iterator[Finding]:
+    name = "API tokens"
+    tokens = {
+        variable: token
+        for variable, token in zip((ADMIN, READER), read_tokens(os.environ), strict=True)
+        if token
+    }
+    if not tokens:
+        yield Finding(name, Health.OFF, "None is set, so the API is closed.", f"Set {ADMIN}. {MAKE_ONE}")
+    elif short := [variable for variable, token in tokens.items() if len(token) < _SHORTEST_TOKEN]:
+        yield Finding(name, Health.WARNING, f"{' and '.join(short)} may be short enough to guess.", MAKE_ONE)
+    else:
+        yield Finding(name, Health.OK, " and ".join(tokens))
+
+
+def _host() -> Iterator[Finding]:
+    repositories = []
+    with suppress(RegreenError), open_state(Settings.from_environment()) as state:
+        repositories = state.repositories()
+    yield from setting_up.check(repositories)
+
+
+def _models() -> Iterator[Finding]:
+    if not models.configured():
+        mend = "For root causes and fixes, set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY."
+        yield Finding("Models", Health.OFF, "None is set up. Verdicts need none.", mend)
+        return
+    for tier, model in models.choose().items():
+        try:
+            yield probe(f"Model, {tier} tier", model)
+        except RegreenError as error:
+            yield Finding(f"Model, {tier} tier", Health.FAILED, str(error))
+
+
+def _sandbox() -> Iterator[Finding]:
+    try:
+        yield Finding("Sandbox", Health.OK, sandbox.abilities().backend)
+    except RegreenError as error:
+        yield Finding(
+            "Sandbox", Health.WARNING, str(error), "Mend one of these to get fixes. All else works."
+        )
+
+
+def _slack() -> Iterator[Finding]:
+    found = slack.check(Settings.from_environment())
+    yield from (
+        Finding(each.name, Health.OK if each.ok else Health.FAILED, each.detail, each.mend) for each in found
+    )
+    if not found:
+        yield Finding("Slack", Health.OFF, "Not set up.", "Run `regreen setup slack`.")
+
+
+CHECKS = {
+    "Data folder": _folder,
+    "State": _state,
+    "History": _history,
+    "API tokens": _tokens,
+    "GitHub": _host,
+    "Models": _models,
+    "Sandbox": _sandbox,
+    "Slack": _slack,
+}
