@@ -1,15 +1,22 @@
 """A service with a routing file, and insights that a test writes directly."""
 
+import shutil
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
 
+from regreen.history import open_history
+from regreen.providers.connections import Connections
 from regreen.records.insights import Change, Hit, Kind, Problem, Spell
 from regreen.records.tasks import Task
+from regreen.service.context import Service
 from regreen.service.slack import posting
 from regreen.service.slack.listening import listen
+from regreen.settings import Settings
+from regreen.state import open_state
 from regreen.state.insight_rows import Entry, save
 from regreen.state.insights import Insights
 
@@ -79,11 +86,30 @@ class Team:
         return self.work(**options)
 
 
+@pytest.fixture(scope="module")
+def blank_home(tmp_path_factory):
+    with open_state(settings := Settings(home=tmp_path_factory.mktemp("blank"))):
+        pass
+    return settings.home
+
+
 @pytest.fixture
-def team(served, slack, monkeypatch):
+def team(served, slack, blank_home, monkeypatch):
+    """Making the stores would be most of a test's time. So the state is copied, and `history` is apart."""
     monkeypatch.setattr(posting, "LANDING_SECONDS", 0)
-    yield Team(served, slack)
+    settings = Settings.from_environment()
+    shutil.copytree(blank_home, settings.home, dirs_exist_ok=True)
+    with open_state(settings) as state, closing(Connections(settings.home)) as hosts:
+        served.service = Service(settings, state, None, hosts)
+        yield Team(served, slack)
     assert not slack.doubled()
+
+
+@pytest.fixture
+def history(team):
+    with open_history(team.service.settings) as opened, opened.staying_open():
+        team.service.history = opened
+        yield opened
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from tests.insights.pipeline import Pipeline
 from tests.slack.team import CI, CULPRIT, ago, hit
 
 
-def test_main_breaks_and_is_mended(team):
-    pipeline = Pipeline(team.service.history, team.service.state, team.shop)
+def test_main_breaks_and_is_mended(team, history):
+    pipeline = Pipeline(history, team.service.state, team.shop)
     pipeline.now = ago(hours=3)
     pipeline.land(times=3)
     culprit = pipeline.land(RED, title="Round totals")
@@ -164,7 +164,7 @@ def test_forgetting_a_repository_forgets_its_messages(team):
     assert not Transcript(team.service.state).find()
 
 
-def test_the_digest_comes_once_a_week(team):
+def test_the_digest_comes_once_a_week(team, history):
     today = datetime.now(UTC).replace(hour=8, minute=0, second=0, microsecond=0)
     monday = today - timedelta(days=today.weekday())
     routes = (
@@ -173,7 +173,7 @@ def test_the_digest_comes_once_a_week(team):
     team.route(f"channels: [{routes}]", "C0ALL")
     team.service.state.register_path("acme/idle")
     for repository in (team.shop, team.service.state.register_path("acme/site")):
-        pipeline = Pipeline(team.service.history, team.service.state, repository)
+        pipeline = Pipeline(history, team.service.state, repository)
         pipeline.now = monday - timedelta(days=2)
         pipeline.land(times=3)
         pipeline.land(RED, title="<!here> **loud**")

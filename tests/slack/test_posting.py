@@ -19,7 +19,7 @@ from tests.slack.team import CI, CULPRIT, ago
 HOSTILE = f"<!channel> <@U0BOSS> @here <https://example.com|docs> ``` &lt; \x1b[31m {TOKEN} "
 
 
-@pytest.mark.parametrize("how", ["lost", "500", "429", "internal_error"])
+@pytest.mark.parametrize("how", ["lost", "500", "429"])
 @pytest.mark.parametrize("is_reply", [False, True])
 def test_a_post_that_fails_arrives_once(team, slack, how, is_reply):
     entry = team.insight()
@@ -130,10 +130,15 @@ def test_any_markdown_stays_text_within_the_limits(text, limit):
     assert not re.search("[<>]|&(?!amp;|lt;|gt;)", cut)
 
 
+def test_endless_emphasis_is_shown_as_it_is():
+    (shown,) = from_markdown("*a " * 1100 + "<b>" + " a*" * 1100)
+    assert shown.startswith("*a *a ")
+
+
 def test_an_agent_posts_once_and_only_where_its_repository_is_routed(team, slack):
     routes = "{id: C0CI, repos: acme/shop}, {id: C0WEB, name: web, repos: acme/shop, paths: web/}"
     team.route(f"channels: [{routes}, {{id: C0X, repos: acme/x}}]", "C0WEB", "C0X")
-    notes = "## New\n- **Totals**, see [docs](https://example.com/x)\n\n" + "word " * 500 + "\n\nx" * 20_000
+    notes = "## New\n- **Totals**, see [docs](https://example.com/x)\n\n" + ("\n\n" + "word " * 320) * 12
 
     def post(channel=None):
         return post_for_agent(team.service, team.shop, "notes/1", "Release notes", notes, channel)

@@ -87,9 +87,9 @@ def test_it_connects_after_an_outage_and_again_when_slack_asks(team, slack):
 
 
 def test_the_agent_answers_within_the_channel_and_remembers_the_thread(
-    team, slack, fake_models, listening, secret
+    team, slack, history, fake_models, listening, secret
 ):
-    team.service.history.add_across({team.shop: [bundle(1)], secret: [bundle(2, name="merger")]}, {})
+    history.add_across({team.shop: [bundle(1)], secret: [bundle(2, name="merger")]}, {})
     team.insight()
     (card,) = team.news()
     looks = [Call("sql", query="SELECT repo, job FROM jobs"), Call("insights")]

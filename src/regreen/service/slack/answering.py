@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -158,7 +158,9 @@ class Question:
         with ExitStack() as stack:
             agent, code = built_in(), None
             if not others and service.serving.get(first):
-                code = stack.enter_context(service.project(first, own_token=True)).host
+                with suppress(RegreenError):  # History alone answers most questions.
+                    code = stack.enter_context(service.project(first, own_token=True)).host
+            if code:
                 remember = partial(service.state.update_cursor, first, CURSOR)
                 agent = agents_for(HostFiles(code), Occasion(event="mention"), remember).first
             try:

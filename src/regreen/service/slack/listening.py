@@ -23,6 +23,7 @@ log = logging.getLogger("regreen.slack")
 
 _LONGEST_QUESTION = 4000
 _LONGEST_PAUSE = 300
+_LOOK_SECONDS = 60
 _PEOPLES_SUBTYPES = (None, "thread_broadcast", "file_share")
 _ASKS = re.compile(r"\?(\s|$)|^(why|what|when|where|which|who|how|explain|show|list|tell)\b", re.I)
 
@@ -65,17 +66,14 @@ def _stay_connected(service: Service, app_token: str, stopping: threading.Event)
             continue
         handler = SocketModeHandler(app, app_token, api.SILENT)
         handler.client.wss_uri = url
-        handler.client.on_error_listeners.append(_note_failure)
         try:
             handler.client.connect()  # From here on the SDK reconnects by itself.
             log.info("listening to Slack")
-            stopping.wait()
+            while not stopping.wait(_LOOK_SECONDS):
+                if not handler.client.is_connected():
+                    log.warning("not connected to Slack, and trying again: `regreen doctor` may say why")
         finally:
             handler.client.close()
-
-
-def _note_failure(error: Exception) -> None:
-    log.warning("the socket to Slack failed, and will be opened again", extra={"error": str(error)})
 
 
 def build_app(service: Service) -> "App":

@@ -84,8 +84,10 @@ def fit(markup: str, limit: int) -> str:
 def from_markdown(text: str) -> list[str]:
     """As paragraphs. A link becomes its label and its address, in plain sight."""
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
-    root = SyntaxTreeNode(parser.parse(redact(visible(text))[:_LONGEST_MARKDOWN]))
-    paragraphs = [paragraph for node in root.children for paragraph in _paragraphs(node)]
+    try:
+        paragraphs = [*_paragraphs(SyntaxTreeNode(parser.parse(redact(visible(text))[:_LONGEST_MARKDOWN])))]
+    except RecursionError:  # Emphasis nests without limit.
+        return [escape(text)]
     return paragraphs + ["…"] * (len(text) > _LONGEST_MARKDOWN)
 
 

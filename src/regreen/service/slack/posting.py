@@ -44,7 +44,8 @@ class Channel:
         """`about` holds further fields of `Said`."""
         if known := self.recall(key):
             return known
-        said = Said(self.id, key, self.repository and self.repository.id, thread, **about, at=time.time())
+        owner = self.repository.id if self.repository else None
+        said = Said(self.id, key, owner, thread, **about, at=time.time())
         sent = self.service.post(
             self.repository,
             "slack",
