@@ -15,7 +15,7 @@ runs:
     - id: python
       uses: actions/setup-python@v6
       with:
-        python-version: "3.12"
+        python-version: "3.11" # The one that constraints.txt is made with.
         update-environment: false
 
     - name: Install regreen

@@ -52,6 +52,14 @@ def read(text):
             (f"budget: {{day: {each}}}", "must be a number")
             for each in (".inf", "inf", "nan", "1e999", "true", "$5")
         ),
+        ("name: a\ntrigger: {event: schedule}", ":2: a schedule needs trigger.cron"),
+        ("trigger:\n  cron: 0 9 * * *", ":2: trigger.cron does not go with the event ci_failure"),
+        ("trigger:\n  event: pull_request\n  categories: test", ":3: trigger.categories does not go with"),
+        *(
+            (f"trigger:\n  event: schedule\n  cron: '{each}'", ":3: trigger.cron ")
+            for each in ("0 9 * *", "* * * * * *", "0 25 * * *", "0 0 30 2 *", "R * * * *", "*/0 * * * *", "")
+        ),
+        ("permissions: {outputs: [coment]}", "Did you mean 'comment'?"),
         ("budget: 5", "budget must be keys with values"),
         ("permissions: {memory: maybe}", "must be true or false"),
         ("image: --privileged", "image must look like"),

@@ -36,11 +36,17 @@ class Delivery:
         conclusion = self.run.ending and self.run.ending.conclusion
         return Proposal.model_validate(conclusion) if conclusion else None
 
-    def deliver(self) -> None:
-        """An output that the host refuses does not hold up the others."""
+    def deliver(self) -> bool:
+        """Whether its work is done. An output that the host refuses does not hold up the others."""
         outputs, proposal = self.agent.permissions.outputs, self.proposal
         is_current, refusals = is_wanted(self.scene, self.task), []
-        news = self._draft(proposal) if proposal and "draft" in outputs and is_current else ""
+        news, is_done = "", proposal is not None
+        try:
+            news = self._draft(proposal) if proposal and "draft" in outputs and is_current else ""
+        except (Withheld, Refused) as error:
+            facts = {"repo": self.task.where.path, "agent": self.agent.name, "error": str(error)}
+            log.warning("an agent's draft was not opened", extra=facts)
+            news, is_done = f"Its draft was not opened. {words(str(error))}", False
         senders: dict[str, Callable[[], None]] = {
             "check": self._check,
             "comment": partial(self._comment, news),
@@ -55,6 +61,7 @@ class Delivery:
                     refusals.append(refusal)
         if refusals:
             raise refusals[0]
+        return is_done
 
     def _check(self) -> None:
         conclusion, title = self._judged()
@@ -109,12 +116,7 @@ class Delivery:
             return ""
         body = self._message("nothing has been run on this change but its own CI.", draft.body)
         offer = partial(Drafter(self.scene, self.agent, self.errand).offer, draft, body, self.run)
-        try:
-            pull = self.scene.service.post(self.task.where, "draft", self.errand.title, body, offer)
-        except (Withheld, Refused) as error:
-            facts = {"repo": self.task.where.path, "agent": self.agent.name, "error": str(error)}
-            log.warning("an agent's draft was not opened", extra=facts)
-            return f"Its draft was not opened. {words(str(error))}"
+        pull = self.scene.service.post(self.task.where, "draft", self.errand.title, body, offer)
         return f"It opened {link('a draft', pull.url)}." if pull else ""
 
     def _excuse(self) -> str:

@@ -1,7 +1,7 @@
 """One run of a custom agent: a durable investigation, and then its delivery."""
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.resources import files
 
@@ -49,9 +49,9 @@ def run(service: Service, task: Task) -> None:
             scene.project.release()
         # Read again: a grant may have been withdrawn while it worked.
         if agent := _named(scene, task):
-            delivery = Delivery(scene, task, agent, errand, store.get(summary.id))
-            delivery.deliver()
-            if "slot" in task.data and delivery.proposal and not service.shadow:
+            is_done = Delivery(scene, task, agent, errand, store.get(summary.id)).deliver()
+            # Otherwise the next run covers this one's commits too.
+            if "slot" in task.data and is_done and not service.shadow:
                 last = {agent.name: {"slot": task.data["slot"], "sha": errand.sha}}
                 service.state.update_cursor(task.where, LAST_RUNS, lambda runs: (runs or {}) | last)
 
@@ -91,17 +91,20 @@ def _investigate(scene: Scene, task: Task, agent: Agent, errand: Errand, id: str
 def _converse(scene: Scene, task: Task, errand: Errand, investigation: Investigation) -> Ending:
     service, agent = scene.service, investigation.agent
     served, finding = service.serving.get(task.where), scene.finding(task.data.get("job_id", ""))
+    is_private = bool(served and served.private)
     # This repository alone, since its readers may be able to read no other. Even a public repository's
     # insights are private: they hold security alerts and people's notes.
     scope = Scope(
         agent=agent,
         repositories=(task.where,),
         history=service.history,
-        state=service.state if served and served.private else None,
+        state=service.state if is_private else None,
         code=scene.project.host,
         job=finding.job if finding else None,
         diagnosis=finding.diagnosis if finding else None,
     )
+    if scope.diagnosis and not is_private:
+        scope = replace(scope, diagnosis=replace(scope.diagnosis, insights=()))
     evidence = briefing_evidence.failure(scope) if finding else briefing_evidence.overview(scope)
     opening = f"{evidence}\n\n{errand.words}"
     if text := task.data.get("text"):
