@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from regreen.insights.outside import fetch_outside
 from regreen.records.alerts import Alert
 from tests.history.samples import GREEN, RED, START
@@ -81,6 +83,24 @@ def test_a_moved_dependency_is_drift_and_no_broken_branch(shop):
     shop.land(moved)
     [insight] = shop.insights()
     assert (insight.problem.kind, insight.problem.packages) == ("dependency_drift", ("idna 3.7 → 4.0",))
+
+
+@pytest.mark.parametrize(
+    ("error", "files", "kind"),
+    [
+        ("idna has no codec", (), "dependency_drift"),
+        ("idna has no codec", ("requirements.txt",), "broken_branch"),
+        ("the cart has no codec", (), "broken_branch"),
+    ],
+)
+def test_without_changed_files_an_error_that_names_a_moved_package_is_drift(shop, error, files, kind):
+    shop.land(GREEN, fails=False, times=2, files=files)
+    moved = RED.replace("idna-3.7", "idna-4.0").replace("assert 29 == 30", f"LookupError: {error}")
+    shop.land(moved, files=files)
+    shop.pull(1, moved)
+    [insight] = shop.insights()
+    assert insight.problem.kind == kind
+    assert "no change to the code" not in insight.problem.cause
 
 
 def test_tests_that_flake_together_are_one_insight_and_others_their_own(shop):

@@ -9,12 +9,12 @@ from functools import cache
 from typing import Any
 
 from regreen.insights.marks import digest, mark_of
-from regreen.insights.watched import Sighting, Watched, line_of
+from regreen.insights.watched import OF_THE_CODE, Sighting, Watched, line_of
 from regreen.logs.signatures import sign
 from regreen.records.facts import Execution, Facts
 from regreen.records.failures import Category, Evidence, Failure, VerdictKind
 from regreen.records.history import Conclusion
-from regreen.verdicts.dependency import find_drift
+from regreen.verdicts.dependency import Drift, find_drift
 from regreen.verdicts.infra import sounds_remote
 from regreen.verdicts.judge import judge as judge_job
 from regreen.verdicts.lineage import Lineage
@@ -106,8 +106,25 @@ def _read(watched: Watched, run: Execution, facts: Facts) -> list[dict[str, Any]
             suspects = [each for each in drifts if each.is_named] or drifts
             reading["drifts"] = [[each.ecosystem, each.name, each.old, each.new] for each in suspects[:5]]
             reading["evidence"] = [[each.text, each.url] for each in verdict.evidence]
+        elif verdict.kind in OF_THE_CODE and (drift := _presumed_drift(watched, run, failure, facts)):
+            reading |= {
+                "verdict": VerdictKind.DEPENDENCY,
+                "drifts": [[drift.ecosystem, drift.name, drift.old, drift.new]],
+                "evidence": [[f"The error names {drift.name}, and no run has passed with {drift.new}."]],
+                "is_presumed": True,
+            }
         readings.append(reading)
     return readings
+
+
+def _presumed_drift(watched: Watched, run: Execution, failure: Failure, facts: Facts) -> Drift | None:
+    """With no changed files on record, no verdict can excuse it. The package is still what to look at."""
+    if watched.lineage.files(run.job) or failure.signature.generic:
+        return None
+    drifts, hit = find_drift(Trail(run, failure, facts, Lineage(facts)), "")
+    jobs = [each.job for each in hit]
+    is_wide = len(set(map(line_of, jobs))) > 1 and any(map(watched.lineage.is_shared, jobs))
+    return drifts[0] if is_wide and drifts[0].is_named and not any(map(watched.lineage.files, jobs)) else None
 
 
 def _apply(sightings: Sequence[Sighting], readings: list[dict[str, Any]]) -> None:
@@ -115,7 +132,7 @@ def _apply(sightings: Sequence[Sighting], readings: list[dict[str, Any]]) -> Non
     rest = [next(each for each in readings if each["verdict"] == usual)] * (len(sightings) - len(readings))
     for sighting, reading in zip(sightings, readings + rest, strict=True):
         sighting.verdict, sighting.culprit = VerdictKind(reading["verdict"]), reading["culprit"]
-        sighting.drifts = reading.get("drifts", ())
+        sighting.drifts, sighting.is_presumed = reading.get("drifts", ()), "is_presumed" in reading
         sighting.evidence = [Evidence(*each) for each in reading.get("evidence", ())]
 
 

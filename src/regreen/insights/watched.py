@@ -19,6 +19,8 @@ from regreen.verdicts.lineage import Lineage
 
 T = TypeVar("T")
 
+OF_THE_CODE = (VerdictKind.OWN_CHANGE, VerdictKind.UNKNOWN, VerdictKind.BASE_BROKEN)
+
 _LONGEST_WAIT = timedelta(hours=1)
 """After this long without another run, people have turned to something else."""
 _RED = (Conclusion.FAILURE, Conclusion.TIMED_OUT)
@@ -35,6 +37,8 @@ class Sighting:
     verdict: VerdictKind = VerdictKind.UNKNOWN
     drifts: Sequence[Sequence[str]] = ()
     """For `dependency`: the ecosystem, name, old and new version of each suspect, likeliest first."""
+    is_presumed: bool = False
+    """For `dependency`: changed files are not on record, so a commit may have moved the version."""
     evidence: Sequence[Evidence] = ()
     culprit: str | None = None
     is_retry: bool = False

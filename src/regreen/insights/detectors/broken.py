@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from regreen.insights.combining import by_keys, joined
 from regreen.insights.marks import digest
-from regreen.insights.watched import Sighting, Watched
+from regreen.insights.watched import OF_THE_CODE, Sighting, Watched
 from regreen.logs.signatures import sign
 from regreen.records.facts import Execution
 from regreen.records.failures import Evidence, VerdictKind
@@ -17,7 +17,6 @@ from regreen.verdicts.infra import DETERMINISTIC
 from regreen.verdicts.settings import setting_to_change
 from regreen.verdicts.trail import cite, describe
 
-_OWN = (VerdictKind.OWN_CHANGE, VerdictKind.UNKNOWN, VerdictKind.BASE_BROKEN)
 _LOOKED_BACK = 30
 
 
@@ -50,7 +49,7 @@ def _walk(watched: Watched, runs: Sequence[Execution]) -> list[_Breakage]:
         new = None
         for sighting in watched.by_run.get(run, ()):
             home = next((each for each in live if sighting.mark in each.failing), None)
-            if not home and (sighting.verdict not in _OWN or run.job.allowed_to_fail):
+            if not home and (sighting.verdict not in OF_THE_CODE or run.job.allowed_to_fail):
                 continue
             # One vague error in place of another is no sign of a repair.
             if not home and sighting.failure.signature.generic:

@@ -47,11 +47,13 @@ def _problem(watched: Watched, proved: Sequence[Sighting], seen: Sequence[Sighti
     ecosystem, name, _, new = last.drifts[0]
     old = Counter(each.drifts[0][2] for each in proved).most_common(1)[0][0][:_SHOWN]
     others = f", with {len(last.drifts) - 1} other suspects," if last.drifts[1:] else ""
+    is_presumed = all(each.is_presumed for each in proved)
+    how = "by itself or by a commit whose files are unknown" if is_presumed else "with no change to the code"
     return Problem(
         Kind.DEPENDENCY_DRIFT,
         (f"drift:{ecosystem}:{name}", *dict.fromkeys(f"drift:{each.mark}:{new}" for each in proved)),
         f"{name} {new[:_SHOWN]} breaks {watched.name}: {last.failure.test or last.error}",
-        f"{name}{others} moved from {old} to {new[:_SHOWN]} with no change to the code.",
+        f"{name}{others} moved from {old} to {new[:_SHOWN]} {how}.",
         tuple(_spells(watched, seen, (ecosystem, name), new)),
         f"Pin {name} to {old}, or adapt the code to {new[:_SHOWN]}.",
         (*last.evidence, Evidence(f"The error: {last.error}")),
