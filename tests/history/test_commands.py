@@ -62,6 +62,15 @@ def test_a_history_is_ingested_queried_compacted_and_forgotten(regreen, tmp_path
     assert "No history is stored for acme/shop" in regreen("sql", "--repo", "acme/shop", "SELECT 1").stderr
 
 
+def test_an_imported_job_can_be_allowed_to_fail(regreen, tmp_path):
+    rows = [row(1, allowed_to_fail=True), row(2), row(3, allowed_to_fail="false")]
+    file = tmp_path / "jobs.jsonl"
+    file.write_text("\n".join(json.dumps(each | {"repo": "acme/lax"}) for each in rows))
+    assert ":3: allowed_to_fail: expected true or false" in regreen("ingest", file).stderr
+    found = regreen("sql", "--json", "--repo", "acme/lax", "SELECT job_id FROM jobs WHERE allowed_to_fail")
+    assert objects(found) == [{"job_id": "1"}]
+
+
 def test_bad_rows_are_reported_by_line_and_field_and_good_rows_are_kept(regreen, tmp_path):
     rows = [
         row(1),

@@ -53,6 +53,12 @@ def _count(value: Any) -> int:
     raise ValueError("a whole number from 1")
 
 
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
 def _repo(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[\w.~+@-]+(/[\w.~+@-]+)+", value.strip()):
         raise ValueError("OWNER/REPO")
@@ -94,6 +100,7 @@ _JOB_MAY_HAVE: _Checks = {
     **dict.fromkeys(("system", "default_branch", "base_sha", "head_sha", "author", "runner", "event"), _name),
     **dict.fromkeys(("url", "log"), _text),
     "queued_at": _time,
+    "allowed_to_fail": _flag,
     **dict.fromkeys(("changed_files", "annotations", "reports", "artifacts"), _texts),
 }
 _COMMIT_NEEDS: _Checks = {"repo": _repo, "commit": _name, "parents": _texts}
