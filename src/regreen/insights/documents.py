@@ -11,7 +11,7 @@ _JOBS_LISTED = 100
 
 def as_document(insight: Insight, *, in_full: bool = False) -> dict[str, Any]:
     problem, spell = insight.problem, insight.problem.spells[-1]
-    document = {
+    document: dict[str, Any] = {
         "id": insight.id,
         "repo": insight.repository.path,
         "kind": problem.kind,

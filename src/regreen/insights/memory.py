@@ -53,7 +53,8 @@ def _text(insight: Insight) -> str:
             *problem.packages,
             *insight.owners,
             *{hit.job for hit in problem.hits},
-            *(each.text for each in (*problem.evidence, *insight.timeline)),
+            *(each.text for each in problem.evidence),
+            *(each.text for each in insight.timeline),
             *(" ".join((each.sha, *each.files)) for each in changes),
         )
     ).lower()

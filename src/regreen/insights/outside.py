@@ -48,7 +48,7 @@ class Outside:
             if self.code_owners
             else []
         )
-        return tuple(dict.fromkeys(filter(None, (culprit and culprit.author, *teams))))[:_MOST_OWNERS]
+        return tuple(dict.fromkeys(filter(None, (culprit.author if culprit else "", *teams))))[:_MOST_OWNERS]
 
 
 def fetch_outside(state: State, repository: Repository, host: CodeHost) -> None:

@@ -203,7 +203,7 @@ class Watched:
 
     def commits_after(self, earlier: Job, later: Job) -> list[str]:
         """Newest first. Empty when both tested one commit."""
-        between = []
+        between: list[str] = []
         for sha in self.lineage.ancestors(later.sha):
             if sha == earlier.sha:
                 return between

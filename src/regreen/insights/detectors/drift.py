@@ -70,7 +70,7 @@ def _spells(
     """One branch that passes may hold a pin of its own, and one that still fails may only lack the cure."""
     by_run = {each.run: each for each in seen}
     first: Sighting | None = None
-    last, passed, has_ended = seen[0], set(), False
+    last, passed, has_ended = seen[0], set[int | str](), False
     for run in watched.finished:
         is_shared = watched.lineage.is_shared(run.job)
         if run in by_run and (first or is_shared or not has_ended):
