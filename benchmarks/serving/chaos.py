@@ -5,29 +5,30 @@ import os
 import random
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 import psycopg
 
 from benchmarks.serving import stage
-from tests.fake_github import FakeGitHub, Job, Response, webhooks
+from tests.fake_github import FakeGitHub, Job, Response, ago, webhooks
 from tests.fake_slack import FakeSlack
 from tests.history import clickhouse_front
 from tests.offering.world import UNUSED_IMPORT, World
 from tests.state.conftest import postgres
 
-SECONDS, KILLS, FAILING = 40, 5, 0.1
+KILLS, FAILING = 8, 0.1
 RED_PULLS, FIXES, BREAKAGES = 12, 2, 3
 _PATIENCE_SECONDS = 600
 
 
 def measure(folder: Path) -> list[bool]:
-    chance, log = random.Random(1), folder / "log"
+    chance = random.Random(1)
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with ExitStack() as opened:
         github = opened.enter_context(closing(FakeGitHub(folder / "github")))
@@ -45,43 +46,51 @@ def measure(folder: Path) -> list[bool]:
         port = stage.free_port()
         commands = [["serve", "--port", str(port)], ["worker"], ["worker"]]
 
-        def start(index: int) -> subprocess.Popen:
-            process = stage.start(
-                commands[index], variables | {"REGREEN_HOME": str(folder / str(index))}, log
-            )
-            opened.callback(process.wait)
-            opened.callback(process.kill)
-            return process
+        processes, said = {}, []
 
-        processes = [start(index) for index in range(len(commands))]
-        is_up = stage.wait_until(
-            lambda: log.read_text().count('"working"') == 2 and "synced" in log.read_text(), 180
-        )
-        assert is_up, log.read_text()
+        def start(index: int) -> None:
+            own = variables | {"REGREEN_HOME": str(folder / str(index))}
+            (log := folder / f"{index}.log").write_text("")
+            processes[index] = stage.start(commands[index], own, log)
+            opened.callback(processes[index].wait)
+            opened.callback(processes[index].kill)
+
+        def are_up() -> bool:
+            """As a supervisor would, it starts again those that have gone."""
+            for index in range(len(commands)):
+                if index not in processes or processes[index].poll() is not None:
+                    said.extend(stage.logged(folder / f"{index}.log") if index in processes else ())
+                    start(index)
+            logs = (stage.logged(folder / f"{index}.log") for index in processes)
+            return all({"serving", "working"} & {line["message"] for line in log} for log in logs)
+
+        assert stage.wait_until(lambda: are_up() and not _tasks(database, "waiting", "running"), 180)
         faults = _break_calls(github, slack, random.Random(2))
-        sender = threading.Thread(target=_send, args=(github, shop, runs, port), daemon=True)
-        sender.start()
+        sender = opened.enter_context(ThreadPoolExecutor(1))
         for turn in range(KILLS):
-            time.sleep(chance.uniform(0.5, 1.5) * SECONDS / KILLS)
-            processes[victim := chance.randrange(len(commands))].kill()
-            processes[victim] = start(victim)
+            some = runs[turn * len(runs) // KILLS : (turn + 1) * len(runs) // KILLS]
+            sending = sender.submit(_send, github, shop, some, port)
+            time.sleep(chance.uniform(0.3, 3))
             if turn == KILLS // 2:
                 restart_postgres()
+            (victim := processes[chance.randrange(len(commands))]).kill()
+            victim.wait()
+            assert stage.wait_until(are_up, 180)
+        sending.result()
 
         def is_over() -> bool:
-            # As a supervisor would: one that started while Postgres was away has said so and left.
-            processes[:] = [start(index) if each.poll() else each for index, each in enumerate(processes)]
-            return not sender.is_alive() and not _tasks(database, "waiting", "running")
+            return are_up() and not _tasks(database, "waiting", "running")
 
         stage.wait_until(is_over, _PATIENCE_SECONDS)
         stuck = _tasks(database, "waiting", "running", "given_up")
         query = [sys.executable, "-m", "regreen", "sql", "--json", "SELECT job_id FROM jobs"]
         stored = subprocess.run(query, env=variables, capture_output=True, check=True).stdout.splitlines()
-        said = Counter(line["message"] for line in stage.logged(log))
+        said += (line for index in processes for line in stage.logged(folder / f"{index}.log"))
+        adopted = sum(line["message"] == "adopted a task" for line in said)
         if keep := os.environ.get("KEEP"):
-            Path(keep).write_text(log.read_text())
+            Path(keep).write_text("\n".join(map(json.dumps, said)))
         print(
-            f"{KILLS} kills, {said['adopted a task']} tasks adopted, 1 crash of Postgres, "
+            f"{KILLS} kills, {adopted} tasks adopted, 1 crash of Postgres, "
             f"{faults[True]} of {faults.total()} calls failed"
         )
         return _judge(world, slack, runs, [json.loads(each)["job_id"] for each in stored], stuck)
@@ -98,6 +107,7 @@ def _script(world: World) -> list:
         shop.commit({f"part_{number}.py": "x = 1\n"}, branch := f"change-{number}")
         failed = Job("test", "failure", f"FAILED tests/test_part_{number}.py::test_total - assert 1 == 0")
         runs.append(shop.run(Job("docs"), failed, pull=shop.pull_request(branch)))
+    shop.now = ago()  # Slack is told nothing of what happened before regreen came.
     for number, name in enumerate(kinds):
         shop.commit({f"broken_{number}.py": "x = 1\n"})
         failed = Job(name, "failure", f"FAILED tests/test_{'abcdef'[number]}.py::test_it - KeyError: 'k'")
@@ -109,13 +119,13 @@ def _script(world: World) -> list:
 def _send(github, shop, runs: list, port: int) -> None:
     """Each until it is acknowledged, and every third run twice."""
     for number, run in enumerate(runs):
-        time.sleep(SECONDS / len(runs))
+        time.sleep(0.3)
         shop.runs[run.id] = run
         for webhook in [*map(webhooks.job_ended, run.jobs), webhooks.run_ended(run)] * (
             1 + (number % 3 == 0)
         ):
-            while stage.deliver(port, *stage.signed(github, webhook)) not in (200, 202):
-                time.sleep(0.2)
+            send = partial(stage.deliver, port, *stage.signed(github, webhook))
+            assert stage.wait_until(lambda send=send: send() in (200, 202), 180)
 
 
 def _break_calls(github, slack, chance: random.Random) -> Counter:
@@ -173,7 +183,7 @@ def _tasks(database: str, *statuses: str) -> list:
         SELECT id, status, error FROM tasks WHERE status = ANY(%s) AND key NOT LIKE '%%/at-%%'
         AND handler != 'repairs_look' AND (failures > 0 OR at < %s)
     """
-    with suppress(psycopg.OperationalError), psycopg.connect(database) as connection:
+    with suppress(psycopg.Error), psycopg.connect(database) as connection:
         return connection.execute(query, (list(statuses), time.time() + 60)).fetchall()
     return ["Postgres is away"]
 

@@ -37,7 +37,7 @@ class Served:
 
     def only(self, *prefixes):
         """Keep the handlers whose functions begin so, and those that store."""
-        kept = ("storing:store", *prefixes)
+        kept = ("storing:store", "storing:find", *prefixes)
         self.service.handlers = [each for each in self.service.handlers if each.function.startswith(kept)]
 
     def enrol(self, fake):

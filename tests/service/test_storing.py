@@ -81,7 +81,7 @@ def test_a_scarce_quota_goes_to_the_failed_job(served, shop, monkeypatch):
     served.github.limit_rate(1000, used=900)
     served.deliver(webhooks.run_ended(green))
     served.drain(failing=True)
-    served.deliver(webhooks.job_ended(red.job("test")))
+    served.deliver(webhooks.run_ended(red))
     served.drain()
 
     assert stored(served) == [each.key for each in heard] == [str(red.job("test").id)]

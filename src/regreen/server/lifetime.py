@@ -51,11 +51,19 @@ def serve(
             raise RegreenError("Name what to poll with --repo OWNER/REPO, or run `regreen setup github`.")
         service.serving.switch(SHADOW, shadow)
         service.serving.name(repos)
-        service.add(Task("installations_changed", f"start-{secrets.token_hex(6)}"))
+        # Webhooks that came while it was down are lost, and are not sent again.
+        key = f"start-{secrets.token_hex(6)}"
+        known = (
+            each
+            for each in service.repositories()
+            if not repos or each.path.lower() in service.serving.named()
+        )
+        service.add(Task("installations_changed", key), *(Task("catch_up", key, each) for each in known))
         for companion in COMPANIONS:
             opened.enter_context(resolve(companion)(service))
-        opened.enter_context(_working(service, polls=poll))
         opened.enter_context(_answering(service, listener))
+        # Last, so that webhooks are still stored while it winds down.
+        opened.enter_context(_working(service, polls=poll))
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         facts = {"url": url, "version": __version__, "shadow": shadow, "poll": poll}
         log.info("serving", extra=facts | {"webhooks": bool(service.hosts.webhook_secret)})

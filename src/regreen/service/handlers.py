@@ -39,6 +39,7 @@ class Handler:
 HANDLERS = [
     # Intake.
     Handler("store_job", "job_ended", "storing:store_failed_job", priority=5),
+    Handler("store_failures", "run_failed", "storing:find_failed_jobs", priority=4),
     Handler("store_runs", "run_ended", "storing:store_runs", Pool.INGEST, batch=40),
     Handler("refresh", "history_changed", "storing:refresh_insights", Pool.INGEST, lane="refresh", batch=100),
     Handler("installations", "installations_changed", "reconciling:check_installations", Pool.BACKGROUND,

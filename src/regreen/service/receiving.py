@@ -18,30 +18,30 @@ BATCH_SECONDS = 5
 
 def receive(service: Service, events: Sequence[Event]) -> int:
     """Returns how many tasks are new, once they are on disk."""
-    tasks = []
+    tasks: list[Task] = []
     for event in events:
         if (info := event.repository) is None:
-            tasks.append(as_task(event, None))
+            tasks += as_tasks(event, None)
         elif (served := service.serving.find(info)) and served.active:
-            tasks.append(as_task(event, _updated(service, served, info, event.installation).repository))
+            tasks += as_tasks(event, _updated(service, served, info, event.installation).repository)
         elif (named := service.serving.named()) and info.path.lower() not in named:
             continue
         elif served and (service.hosts.app or event.installation):
             # Either the event is late, or the news that the App is back was lost.
             tasks.append(Task("installations_changed", f"doubt-{int(time() // 60)}"))
         else:
-            tasks.append(as_task(event, enrol(service, info, event.installation).repository))
+            tasks += as_tasks(event, enrol(service, info, event.installation).repository)
     return service.add(*tasks)
 
 
-def as_task(event: Event, repository: Repository | None) -> Task:
+def as_tasks(event: Event, repository: Repository | None) -> list[Task]:
     task = Task(event.kind, event.key, repository, event.data)
     if event.kind != "run_ended":
-        return task
-    if event.data["conclusion"] in (Conclusion.FAILURE, Conclusion.TIMED_OUT):
-        return replace(task, priority=1)
-    # Runs that fall due together are stored together.
-    return replace(task, not_before=(time() // BATCH_SECONDS + 1) * BATCH_SECONDS)
+        return [task]
+    # Runs that fall due together are stored together. Their failed jobs do not wait for that.
+    batched = replace(task, not_before=((time() + 1) // BATCH_SECONDS + 1) * BATCH_SECONDS)
+    has_failed = event.data["conclusion"] in (Conclusion.FAILURE, Conclusion.TIMED_OUT)
+    return [replace(batched, priority=1), replace(task, kind="run_failed")] if has_failed else [batched]
 
 
 def enrol(service: Service, info: RepositoryInfo, installation: str | None) -> Served:

@@ -11,7 +11,7 @@ from regreen.providers.protocol import BACKGROUND, INTERACTIVE, Manners
 from regreen.records.history import Repository, RepositoryInfo
 from regreen.records.tasks import Task
 from regreen.service.context import Service
-from regreen.service.receiving import as_task, enrol
+from regreen.service.receiving import as_tasks, enrol
 from regreen.service.storing import refresh_soon, syncer
 from regreen.workflows.sync_order import walk
 
@@ -55,7 +55,7 @@ def catch_up(service: Service, tasks: Sequence[Task]) -> None:
     memory = memory if memory and memory["at"] >= served.since else None
     with service.project(repository, INTERACTIVE) as project:
         events, seen = project.poll(served.since, memory)
-    service.add(*(as_task(each, repository) for each in events))
+    service.add(*(task for each in events for task in as_tasks(each, repository)))
     service.state.update_cursor(repository, _POLLED, lambda _: seen)
 
 

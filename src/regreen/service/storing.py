@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -18,7 +19,7 @@ from regreen.workflows.sync_steps import Syncer
 
 FAILED = (Conclusion.FAILURE, Conclusion.TIMED_OUT)
 _REFRESH_SECONDS = 10
-_TRIES_FOR_PARTS = 3
+_TRIES_FOR_PARTS = 4
 
 
 class Unheard:
@@ -54,6 +55,20 @@ def store_failed_job(service: Service, task: Task) -> None:
             raise Unavailable(f"Job {job_id} lacks a part: {'; '.join(fetched.gaps)}.")
         service.history.add(repository, [replace(fetched.bundle, partial=not fetched.complete)])
         service.add(_job_failed(repository, run, fetched.bundle.job))
+
+
+def find_failed_jobs(service: Service, task: Task) -> None:
+    """For those of which no event of their own has told."""
+    with service.project(task.where) as project, suppress(Refused):  # Storing the run will say why.
+        run = project.ci.run(task.data["run_id"])
+        jobs = [each.job for each in project.ci.jobs(run) if each.job.attempt == run.attempt]
+        service.add(
+            *(
+                Task("job_ended", job.job_id, task.where, {"job_id": job.job_id, "run_id": run.id})
+                for job in jobs
+                if job.conclusion in FAILED
+            )
+        )
 
 
 def store_runs(service: Service, tasks: Sequence[Task]) -> None:

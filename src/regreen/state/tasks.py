@@ -145,7 +145,7 @@ class Tasks:
         query = sa.select(tasks.c.handler, status, sa.func.count(), sa.func.min(tasks.c.created_at))
         query = query.where(tasks.c.status.in_([WAITING, RUNNING, GIVEN_UP])).group_by("handler", "standing")
         with self._database.reading() as connection:
-            return [tuple(row) for row in connection.execute(query)]
+            return [(name, status, count, at) for name, status, count, at in connection.execute(query)]
 
     def given_up(self) -> list[Trouble]:
         query = _NAMED.where(tasks.c.status == GIVEN_UP).order_by(tasks.c.at)
