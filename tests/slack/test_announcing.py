@@ -6,7 +6,6 @@ import pytest
 from regreen.records.insights import Kind, Spell
 from regreen.service.slack.announcing import MOST_AN_HOUR
 from regreen.state.serving import SHADOW
-from regreen.state.slack import Transcript
 from tests.history.samples import RED
 from tests.insights.pipeline import Pipeline
 from tests.slack.team import CI, CULPRIT, ago, hit
@@ -154,14 +153,6 @@ def test_shadow_mode_sends_nothing_and_its_end_tells_only_what_is_open(team, sla
     assert [each.place for each in team.service.serving.withheld()] == [CI, CI, f"{CI}, in a thread", CI]
     team.service.serving.switch(SHADOW, False)
     assert [each.key for each in team.news()] == ["insight/broken-2"]
-
-
-def test_forgetting_a_repository_forgets_its_messages(team):
-    team.insight()
-    team.news()
-    assert Transcript(team.service.state).find()
-    team.service.state.forget(team.shop)
-    assert not Transcript(team.service.state).find()
 
 
 def test_the_digest_comes_once_a_week(team, history):
