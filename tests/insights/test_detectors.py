@@ -103,6 +103,14 @@ def test_without_changed_files_an_error_that_names_a_moved_package_is_drift(shop
     assert "no change to the code" not in insight.problem.cause
 
 
+def test_a_bump_that_breaks_main_is_remembered_by_its_package(shop):
+    shop.land(GREEN, fails=False)
+    shop.land(RED.replace("idna-3.7", "idna-4.0"), files=("requirements.txt",))
+    shop.land(GREEN, fails=False)
+    [insight] = shop.insights()
+    assert (insight.problem.kind, insight.problem.packages) == ("broken_branch", ("idna 3.7 → 4.0",))
+
+
 def test_tests_that_flake_together_are_one_insight_and_others_their_own(shop):
     both = RED.replace("FAILED tests", "FAILED tests/test_cart.py::test_twin - assert 1 == 2\nFAILED tests")
     shop.land(times=3)

@@ -14,7 +14,7 @@ from regreen.records.facts import Execution
 from regreen.records.failures import Evidence, Failure, VerdictKind
 from regreen.records.history import Commit, Conclusion, Job
 from regreen.records.insights import Change, Hit, Problem
-from regreen.verdicts.files import is_only_text, is_prose, pointed_to
+from regreen.verdicts.files import is_only_text, is_prose, manifests, pointed_to
 from regreen.verdicts.lineage import Lineage
 
 T = TypeVar("T")
@@ -198,8 +198,8 @@ class Watched:
 
     def change(self, job: Job) -> Change:
         author = min(self.lineage.authors(job), default="")
-        files = sorted(self.lineage.files(job), key=is_prose)[:_FILES_OF_A_CHANGE]
-        return Change(job.sha, self.lineage.title(job.sha), author, tuple(files))
+        files = _telling(self.lineage.files(job))
+        return Change(job.sha, self.lineage.title(job.sha), author, files)
 
     def commits_after(self, earlier: Job, later: Job) -> list[str]:
         """Newest first. Empty when both tested one commit."""
@@ -229,7 +229,12 @@ class Watched:
 
     def commit(self, sha: str) -> Change:
         known = self.facts.commits.get(sha) or Commit(sha, ())
-        return Change(sha, self.lineage.title(sha), known.author, known.changed_files[:_FILES_OF_A_CHANGE])
+        return Change(sha, self.lineage.title(sha), known.author, _telling(known.changed_files))
+
+
+def _telling(files: Sequence[str]) -> tuple[str, ...]:
+    """Manifests first, and documents last."""
+    return tuple(sorted(files, key=lambda file: (not manifests([file]), is_prose(file)))[:_FILES_OF_A_CHANGE])
 
 
 def seconds(job: Job) -> float:

@@ -63,6 +63,8 @@ def from_error(error: Exception, endpoint: Endpoint, *, sent: bool) -> Fault:
     """`sent` is whether any of the request left this machine."""
     kind = next((kind for errors, kind in _BY_ERROR if isinstance(error, errors)), Kind.MALFORMED)
     status, reason = getattr(error, "status_code", None), _reason(error)
+    if sent and isinstance(error, TypeError | AttributeError | LookupError):
+        reason = "it does not have the form of this provider's replies"
     if kind is not Kind.QUOTA:
         kind = _BY_STATUS.get(status or 0, kind)
     if status:

@@ -122,6 +122,10 @@ def _problem(watched: Watched, breakage: _Breakage) -> Problem:
     if warned := _warning(watched, first):
         text = f"It was merged red: {describe(warned)} had failed so. A required check would have stopped it."
         evidence.append(cite(text, warned))
+    is_bump = bool(culprit and manifests(culprit.files))
+    moved = _moved(watched, breakage, first) if is_bump or breakage.failing else ()
+    if moved:
+        evidence.append(Evidence(f"Between those runs, these moved too: {', '.join(moved)}."))
     onset = first.job.sha if breakage.before else first.mark
     return Problem(
         Kind.BROKEN_BRANCH,
@@ -134,7 +138,7 @@ def _problem(watched: Watched, breakage: _Breakage) -> Problem:
         tuple(map(watched.hit, seen)),
         tests=tests,
         files=tuple(dict.fromkeys(each.failure.file for each in seen if each.failure.file)),
-        packages=_bumped(watched, breakage, first) if culprit else (),
+        packages=moved if is_bump else (),
     )
 
 
@@ -168,9 +172,9 @@ def _origin(watched: Watched, breakage: _Breakage, first: Sighting) -> tuple[Cha
     return culprit, f"It broke with {words}."
 
 
-def _bumped(watched: Watched, breakage: _Breakage, first: Sighting) -> tuple[str, ...]:
-    """The versions that the culprit moved, if it edited a manifest and they are few."""
-    if not breakage.before or not manifests(watched.lineage.files(first.job)):
+def _moved(watched: Watched, breakage: _Breakage, first: Sighting) -> tuple[str, ...]:
+    """The installed versions that changed as it broke, if they are few."""
+    if not breakage.before:
         return ()
     ids = [breakage.before.job.job_id, first.job.job_id]
 
