@@ -120,6 +120,9 @@ def test_a_granted_fix_comes_unasked_except_in_a_fork_where_it_can_be_asked_for(
     assert draft.base == "totals"
     assert f"**Fix:** [Opened draft pull request 2 into totals.]({draft.url})" in team.comment(pull).body
 
+    team.say(pull, "@regreen stop")
+    assert "It was stopped" in team.comment(pull).body
+
     fork, run = world.red_pull(branch="other", fork="mallory")
     team.hear(run)
     assert len(mender.calls) == 1

@@ -40,3 +40,6 @@ def stop(scene: Scene, number: int, sha: str) -> None:
     post = scene.posts.change(number, lambda _: {"stopped_sha": sha, "stopped_at": time.time()})
     for id in post.investigations:
         Investigations(scene.service.state).stop(id)
+    # A repair that waits for CI sees the switch only when it is next moved.
+    for id in post.fixes.values():
+        scene.service.add(Task("repair", f"{id}/stop-{post.stopped_at}", scene.repository, {"id": id}))
