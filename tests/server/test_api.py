@@ -156,6 +156,10 @@ def test_bad_input_is_told_its_cause(server, path, body, status, words):
     assert words in answer.json()["error"]
 
 
+def test_a_body_that_curl_sends_as_a_form_is_told_what_to_add(server):
+    assert "Content-Type" in server.admin.post("/api/sql", data={"query": "SELECT 1"}).json()["error"]
+
+
 def test_commands_print_the_same_against_a_server(server, regreen, monkeypatch, investigation, request):
     insight = server.reader.get("/api/insights").json()[0]["id"]
     commands = [

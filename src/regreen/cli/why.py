@@ -56,7 +56,7 @@ def why(
         raise RegreenError(
             f"--rerun needs the address of a run, a job or a pull request, not a file: {redact(files[0])}"
         )
-    options = {"--rerun": rerun, "--baseline": baseline, "--budget": budget}
+    options: dict[str, object] = {"--rerun": rerun, "--baseline": baseline, "--budget": budget}
     no_model |= _is_for_server(targets or [], options, no_model)
     failed = False
     model = None if no_model else _investigator(budget)

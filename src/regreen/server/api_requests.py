@@ -38,6 +38,8 @@ async def only_text(request: Request) -> None:
     """Postgres takes no NUL, and no store a lone surrogate."""
     texts = [*request.path_params.values(), *(value for _, value in request.query_params.multi_items())]
     if body := await request.body():
+        if "json" not in request.headers.get("content-type", "").lower():
+            raise HTTPException(415, "Send the body as JSON, with `Content-Type: application/json`.")
         try:
             waiting = [json.loads(body)]
         except (ValueError, RecursionError):
