@@ -11,10 +11,11 @@ from mcp.client.streamable_http import streamable_http_client
 from regreen.errors import RegreenError
 from regreen.mcp.relay import Relay
 from regreen.records.investigations import Entry, Trigger
-from regreen.records.models import ToolCall
+from regreen.records.models import DOLLAR, Quote, Tier, ToolCall
 from regreen.server.app import create_app
 from regreen.server.tokens import Tokens
 from regreen.state.investigations import Investigations
+from regreen.state.spend import Account, Ledger
 from tests.server.conftest import ADMIN, READER
 
 SECRET = "ghp_" + "x9Y8" * 9
@@ -34,6 +35,8 @@ def investigation(server):
     call = {"id": "1", "name": "sql", "arguments": {"query": f"SELECT '{SECRET}'"}}
     result = {"text": "1", "is_error": False, "decisions": []}
     store.append(id, Entry("a/1/1", "tool", time.time(), 0.1, {"call": call, "result": result}))
+    account, quote = Account(id, "triage", None, DOLLAR, DOLLAR, DOLLAR), Quote("a:b", DOLLAR // 100, 1, 1000)
+    Ledger(server.service.state).reserve(account, "a/1", quote, tier=Tier.TOP, step="investigate")
     return id
 
 
@@ -97,7 +100,7 @@ def test_objects_are_those_of_the_command_line(server, regreen, monkeypatch, inv
     assert get("status")["repositories"] == regreen.json("status")
     assert get("investigations") == regreen.json("trace")
     assert get(f"investigations/{investigation}")["steps"] == regreen.json("trace", investigation)[1:]
-    assert get("spend") == []
+    assert get("spend") == regreen.json("spend") != []
     asked = {"query": "SELECT DISTINCT repo FROM jobs", "repos": ["acme/other"]}
     assert server.reader.post("/api/sql", json=asked).json()["rows"] == [["acme/other"]]
 
