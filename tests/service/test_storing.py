@@ -1,6 +1,7 @@
 """From a webhook to stored jobs, and the events that follow."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.fake_github import Job, ago, webhooks
 from tests.service.listening import FAILURE, hear, stored
@@ -82,9 +83,23 @@ def test_a_scarce_quota_goes_to_the_failed_job(served, shop, monkeypatch):
     served.deliver(webhooks.run_ended(green))
     served.drain(failing=True)
     served.deliver(webhooks.run_ended(red))
-    served.drain()
+    served.drain(failing=True)
 
     assert stored(served) == [each.key for each in heard] == [str(red.job("test").id)]
     waiting = served.rows(status="waiting")
     assert {(row.handler, row.failures) for row in waiting} == {("backfill", 0), ("store_runs", 0)}
     assert all(row.at > time.time() + 3000 for row in waiting)
+
+
+def test_a_held_history_reads_beside_a_write_and_keeps_each_reader_to_its_repository(served, shop):
+    served.only()
+    history, other = served.service.history, served.github.repository("rival/shop")
+    runs = [each.run(Job()) for each in (shop, other)]
+    with history.holding(), ThreadPoolExecutor(1) as reader:
+        for run in runs:
+            served.deliver(webhooks.run_ended(run))
+        served.drain()
+        with history.seeing().engine.turn():
+            for place, run in [*zip(served.service.repositories(), runs, strict=True)] * 2:
+                read = reader.submit(history.seeing(place).column, "SELECT run_id FROM stored_jobs")
+                assert read.result(120) == [str(run.id)]

@@ -26,6 +26,8 @@ _ONE_FOLDER = threading.RLock()
 _in_turn: dict[Path, Guest | None] = {}
 _held: dict[Path, tuple[threading.Semaphore, threading.Semaphore]] = {}
 """Where the engine stays open for good, with places for statements that need no turn: ours, and others'."""
+_spare: dict[frozenset[str], list[Any]] = {}
+"""Its idle connections, by the names of their settings."""
 _READERS = (6, 2)
 _BESIDE_WRITES = re.compile(r"\s*(?:SELECT|WITH|OPTIMIZE)\b")
 _idle: dict[Path, ExitStack] = {}
@@ -143,14 +145,26 @@ class Embedded:
             )
 
     def _run(self, sql: str, options: Options, output: str) -> bytes:
-        """A connection for one statement, since `readonly` cannot be switched off again."""
-        with self._translating_errors(), closing(self._connect()) as session:
+        """A connection serves again only while held, where all that it had set is set anew, and never after
+        `readonly`, which cannot be switched off. Connecting stops every other thread for some milliseconds.
+        """
+        is_kept = self.is_held and "readonly" not in options
+        spare = _spare.setdefault(frozenset(options), []) if is_kept else []
+        with self._translating_errors(), ExitStack() as ending:
             try:
-                session.query(f"USE {DATABASE}")
-            except self._chdb.ChdbError:
-                session.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}; USE {DATABASE}")
+                session = ending.enter_context(closing(spare.pop()))
+            except IndexError:
+                session = ending.enter_context(closing(self._connect()))
+                try:
+                    session.query(f"USE {DATABASE}")
+                except self._chdb.ChdbError:
+                    session.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}; USE {DATABASE}")
             session.query("SET " + ", ".join(f"{name} = {literal(value)}" for name, value in options.items()))
-            return bytes(session.query(sql, output).bytes())
+            answer = bytes(session.query(sql, output).bytes())
+            if is_kept:
+                ending.pop_all()
+                spare.append(session)
+            return answer
 
     def _reach(self, only_reads: bool) -> tuple[ExitStack, Guest | None]:
         _close_idle()
@@ -170,6 +184,9 @@ class Embedded:
                 for _ in range(count):
                     places.acquire()
                 places.release(count)
+            while _spare:
+                for session in _spare.popitem()[1]:
+                    session.close()
 
     def _open(self) -> ExitStack:
         with ExitStack() as held:

@@ -48,7 +48,7 @@ def compact(database: Database, settings: Settings) -> None:
         partitions = _partitions(database, 1)
     for table, partition in partitions:
         # A turn for each, so that other commands get theirs in between.
-        with database.engine.turn():
+        with database.engine.reading():
             database.execute(f"OPTIMIZE TABLE {table} PARTITION ID $id FINAL", id=partition)
             _free_space(database)
     with database.engine.turn():

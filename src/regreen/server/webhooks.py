@@ -25,7 +25,8 @@ async def webhook(request: Request) -> JSONResponse:
     if not service.hosts.webhook_secret:
         return _refuse(401, "No webhook is accepted until REGREEN_GITHUB_WEBHOOK_SECRET is set.")
     try:
-        body = await asyncio.wait_for(_read(request), _MOST_SECONDS)
+        async with asyncio.timeout(_MOST_SECONDS):
+            body = await _read(request)
     except (ClientDisconnect, TimeoutError):
         return _refuse(408, "The body did not arrive in full.")
     if body is None:

@@ -5,6 +5,7 @@ import math
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -71,20 +72,12 @@ class Worker:
     def dispatch(self) -> None:
         service = self._service
         service.news.clear()
-        due = service.tasks.due(time.time())
-        for pool, most in THREADS.items():
-            batches = {name: each.batch for name, each in self._handlers.items() if each.pool is pool}
-            while due & batches.keys() and not service.stopping.is_set():
-                busy = [
-                    tasks[0].handler for tasks in list(self._held.values()) if tasks[0].handler in batches
-                ]
-                # No handler may take a pool's last thread for a second task of its own.
-                ready = {name: size for name, size in batches.items() if busy.count(name) < most - 1}
-                if len(busy) >= most or not (tasks := service.tasks.claim(self.id, ready, time.time())):
-                    break
-                thread = threading.Thread(target=self._run, args=(tasks,), name=tasks[0].handler, daemon=True)
-                self._held[thread] = tasks
-                thread.start()
+        while not service.stopping.is_set() and (ready := self._ready(service.tasks.due(time.time()))):
+            if not (tasks := service.tasks.claim(self.id, ready, time.time())):
+                return
+            thread = threading.Thread(target=self._run, args=(tasks,), name=tasks[0].handler, daemon=True)
+            self._held[thread] = tasks
+            thread.start()
 
     def beat(self) -> None:
         since, self._in_touch_since = self._in_touch_since, math.inf
@@ -107,6 +100,17 @@ class Worker:
             if self._scheduled.get(each.name) != (slot := int(now // each.every)):
                 self._service.add(*running.ticks(self._service, each, now))
                 self._scheduled[each.name] = slot
+
+    def _ready(self, due: set[str]) -> dict[str, int]:
+        """Those with a thread to spare, and their batches. One handler may not fill its whole pool."""
+        busy = Counter(tasks[0].handler for tasks in list(self._held.values()))
+        pools = Counter(self._handlers[name].pool for name in busy.elements())
+        known = (self._handlers[name] for name in due & self._handlers.keys())
+        return {
+            each.name: each.batch
+            for each in known
+            if pools[each.pool] < THREADS[each.pool] and busy[each.name] < THREADS[each.pool] - 1
+        }
 
     def _adopt(self, now: float) -> None:
         for task in self._service.tasks.adopt(now):

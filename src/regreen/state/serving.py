@@ -93,7 +93,7 @@ class Serving:
                 connection.execute(switches.insert().values(name=name))
 
     def named(self) -> set[str]:
-        """The only paths to serve, in lower case. None means all."""
+        """The only paths to serve, in lower case. Empty for all."""
         return {each.removeprefix(_ONLY) for each in self.switches() if each.startswith(_ONLY)}
 
     def name(self, paths: Collection[str]) -> None:

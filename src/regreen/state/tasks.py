@@ -23,13 +23,16 @@ KEPT_SECONDS = 4 * 86_400
 
 _running = tasks.alias()
 _NAMED = sa.select(tasks, *repositories.c["host", "path", "default_branch"]).outerjoin(repositories)
-_DUE = _NAMED.where(
+_IS_DUE = sa.and_(
     tasks.c.status == WAITING,
     tasks.c.at <= sa.bindparam("now"),
-    tasks.c.handler.in_(sa.bindparam("handlers", expanding=True)),
     ~sa.exists().where(_running.c.status == RUNNING, _running.c.lane == tasks.c.lane),
     ~sa.exists().where(switches.c.name == PAUSED),
-).order_by(tasks.c.priority.desc(), tasks.c.at, tasks.c.created_at)
+)
+_READY = sa.select(tasks.c.handler).where(_IS_DUE).distinct()
+_DUE = _NAMED.where(_IS_DUE, tasks.c.handler.in_(sa.bindparam("handlers", expanding=True))).order_by(
+    tasks.c.priority.desc(), tasks.c.at, tasks.c.created_at
+)
 _NEXT = _DUE.limit(1)
 _HELD = (tasks.c.status == RUNNING) & (tasks.c.worker == sa.bindparam("holder"))
 _THESE = tasks.c.id.in_(sa.bindparam("ids", expanding=True))
@@ -63,10 +66,9 @@ class Tasks:
             return len(connection.execute(self._insert, [_row(each, time.time()) for each in new]).all())
 
     def due(self, now: float) -> set[str]:
-        """The handlers that may have work. It takes no lock, so an idle worker costs next to nothing."""
-        query = sa.select(tasks.c.handler).where(tasks.c.status == WAITING, tasks.c.at <= now).distinct()
+        """The handlers that have work. It takes no lock, so an idle worker costs next to nothing."""
         with self._database.reading() as connection:
-            return set(connection.scalars(query))
+            return set(connection.scalars(_READY, {"now": now}))
 
     def claim(self, worker: str, batches: Mapping[str, int], now: float) -> list[Task]:
         """The most urgent task of these handlers, with as many of its like as its handler takes at once."""
