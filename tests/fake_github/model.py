@@ -227,6 +227,7 @@ class Repository:
         self.ids = ids
         self.path = path
         self.former_paths: list[str] = []
+        self.private = True
         self.web_url = web_url
         self.git_url = git_url
         self.git = Git(folder / str(self.id))

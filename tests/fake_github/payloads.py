@@ -37,7 +37,7 @@ def repository(of: Repository, schema: str = "full-repository", fork: str | None
         html_url=f"{of.web_url}/{fork or owner}/{name}",
         clone_url=f"{of.git_url}/{fork or owner}/{name}.git",
         fork=bool(fork),
-        private=True,
+        private=of.private,
         default_branch="main",
     )
 

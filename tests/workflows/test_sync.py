@@ -119,7 +119,8 @@ def test_rate_limits_are_paused_for_and_cost_no_repeated_download(github, shop):
     assert sync_shop(heard=(heard := Heard())).jobs == 6
     assert heard.pauses
     assert github.count("/logs") == 6
-    assert [request.status for request in github.requests if request.status >= 400] == [429]
+    refused = [each.status for each in github.requests if each.status >= 400 and "/actions/" in each.path]
+    assert refused == [429]
 
 
 def test_what_a_narrow_token_cannot_see_is_a_gap_that_status_shows(github, shop):

@@ -113,6 +113,7 @@ class KnownProblem:
     """How it ended when it last did, in words."""
     note: str | None = None
     """The latest that anyone added."""
+    kind: str = ""
 
 
 @dataclass(frozen=True, slots=True)

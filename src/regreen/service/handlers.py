@@ -76,14 +76,16 @@ HANDLERS = [
     Handler("fix_begin", "fix_wanted", "pulls.fixing:begin", Pool.SLOW, lane="fix/{pull_request}"),
     Handler("pull_fix", "repair_changed", "pulls.fixing:follow"),
     Handler("pull_thumbs", "pull_thumbs", "pulls.votes:count_late_thumbs", lane="thumbs"),
-    Handler("pull_round", "pull_round", "pulls.votes:go_round", Pool.BACKGROUND, lane="thumbs", every=HOUR, each_repository=True),
+    Handler("pull_round", "pull_round", "pulls.votes:go_round", Pool.BACKGROUND, lane="thumbs", every=HOUR,
+            each_repository=True),
 
     # Slack.
     Handler("slack_insights", "insights_changed", "slack.announcing:spread"),
     Handler("slack_fix", "repair_changed", "slack.announcing:spread"),
     Handler("slack_sweep", "slack_sweep", "slack.announcing:sweep", Pool.BACKGROUND, every=5 * MINUTE),
     Handler("slack_tell", "slack_tell", "slack.announcing:tell", priority=-1, lane="slack/{channel}"),
-    Handler("slack_heard", "slack_heard", "slack.answering:answer", Pool.SLOW, lane="slack/{channel}/{thread}"),
+    Handler("slack_heard", "slack_heard", "slack.answering:answer", Pool.SLOW,
+            lane="slack/{channel}/{thread}"),
     Handler("slack_vote", "slack_vote", "slack.voting:count", lane="slack/{channel}/{ts}/votes"),
     Handler("slack_week", "slack_week", "slack.weekly:schedule", Pool.BACKGROUND, every=HOUR),
     Handler("slack_digest", "slack_digest", "slack.weekly:send", Pool.BACKGROUND),
@@ -98,8 +100,6 @@ HANDLERS = [
     Handler("learn_from_pull", "pull_request", "learning.noticing:after_closing", Pool.BACKGROUND),
     Handler("learn_daily", "learn_daily", "learning.noticing:daily", Pool.BACKFILL, priority=-1, every=DAY,
             each_repository=True),
-
-    # Operations.
 ]
 # fmt: on
 

@@ -46,7 +46,8 @@ def judge(
 
 def _known(insight: Insight) -> KnownProblem:
     note = next((each.text for each in reversed(insight.timeline) if each.kind == "note"), None)
-    return KnownProblem(insight.id, insight.problem.title, insight.state, last_time(insight), note)
+    problem = insight.problem
+    return KnownProblem(insight.id, problem.title, insight.state, last_time(insight), note, problem.kind)
 
 
 def _without_noise(history: History, repository: Repository, subject: Execution, facts: Facts) -> Facts:

@@ -1,5 +1,9 @@
 import time
 
+import pytest
+
+from regreen.service.pulls.findings import Scene
+from regreen.state.insights import Insights
 from regreen.state.posts import Posts
 from regreen.state.serving import SHADOW
 from tests.fake_github import Job, Response, webhooks
@@ -116,3 +120,22 @@ def test_a_run_that_could_not_start_is_told_of_even_without_the_right_to_write_c
     team.hear(shop.run(pull=pull, conclusion="startup_failure"))
 
     assert "the workflow file is invalid" in team.comment(pull).body
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_peoples_notes_are_quoted_only_in_a_private_repository(team, shop, private):
+    state, repository = team.served.service.state, team.repository
+    shop.private = private
+    team.green()
+    shop.commit({"cart.py": "broken\n"})
+    team.ci()
+    team.find_insights()
+    [insight] = Insights(state).list([repository])
+    Insights(state).note(insight.id, "Ask the night shift", by="dev-2")
+    with team.served.service.project(repository) as project:
+        assert (Scene(team.served.service, repository, project).memory is not None) == private
+
+    team.ci(pull=(pull := team.pull("docs", {"guide.txt": "Hello\n"})))
+
+    assert insight.id in team.comment(pull).body
+    assert ("night shift" in team.comment(pull).body) == private

@@ -1,7 +1,7 @@
 """One run of a custom agent: a durable investigation, and then its delivery."""
 
 import hashlib
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from importlib.resources import files
 
@@ -90,21 +90,17 @@ def _investigate(scene: Scene, task: Task, agent: Agent, errand: Errand, id: str
 
 def _converse(scene: Scene, task: Task, errand: Errand, investigation: Investigation) -> Ending:
     service, agent = scene.service, investigation.agent
-    served, finding = service.serving.get(task.where), scene.finding(task.data.get("job_id", ""))
-    is_private = bool(served and served.private)
-    # This repository alone, since its readers may be able to read no other. Even a public repository's
-    # insights are private: they hold security alerts and people's notes.
+    finding = scene.finding(task.data.get("job_id", ""))
+    # This repository alone, since its readers may be able to read no other.
     scope = Scope(
         agent=agent,
         repositories=(task.where,),
         history=service.history,
-        state=service.state if is_private else None,
+        state=scene.memory,
         code=scene.project.host,
         job=finding.job if finding else None,
         diagnosis=finding.diagnosis if finding else None,
     )
-    if scope.diagnosis and not is_private:
-        scope = replace(scope, diagnosis=replace(scope.diagnosis, insights=()))
     evidence = briefing_evidence.failure(scope) if finding else briefing_evidence.overview(scope)
     opening = f"{evidence}\n\n{errand.words}"
     if text := task.data.get("text"):

@@ -19,6 +19,7 @@ from regreen.records.insights import Kind
 from regreen.records.runs import FetchedJob, Run
 from regreen.service.context import Service
 from regreen.service.pulls.story import Finding
+from regreen.state import State
 from regreen.state.posts import Posts
 from regreen.triage.finding import FAILED, RED
 from regreen.triage.folding import fold
@@ -40,6 +41,12 @@ class Scene:
     @property
     def posts(self) -> Posts:
         return Posts(self.service.state, self.repository)
+
+    @property
+    def memory(self) -> State | None:
+        """The insights, for a model. None in public, since they hold security alerts and people's notes."""
+        served = self.service.serving.get(self.repository)
+        return self.service.state if served and served.private else None
 
     def findings(self, runs: Sequence[Run], *, anew: bool = False) -> list[Finding]:
         """With `anew`, verdicts are given again: the history may have learnt more."""
@@ -109,6 +116,9 @@ class Scene:
 
     def _judge(self, job: Job, finding: Finding) -> Finding:
         diagnosis = judge(self.service.history, self.repository, job, finding.diagnosis, self.service.state)
+        if not self.memory:
+            harmless = [each for each in diagnosis.insights if each.kind != Kind.SECURITY_ALERT]
+            diagnosis = replace(diagnosis, insights=tuple(replace(each, note=None) for each in harmless))
         fields = {"diagnosis": diagnosis, "repaired": self._repair_of(job, diagnosis)}
         self.note(job.job_id, **fields)
         return finding.model_copy(update=fields)

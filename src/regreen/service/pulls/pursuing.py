@@ -72,7 +72,7 @@ def _investigate(
         agent=agent,
         repositories=(repository,),
         history=service.history,
-        state=service.state,
+        state=scene.memory,
         code=scene.project.host,
     )
     listener = Listener(begun=lambda id, _: track(scene, task, id))
