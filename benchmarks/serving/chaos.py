@@ -87,8 +87,6 @@ def measure(folder: Path) -> list[bool]:
         stored = subprocess.run(query, env=variables, capture_output=True, check=True).stdout.splitlines()
         said += (line for index in processes for line in stage.logged(folder / f"{index}.log"))
         adopted = sum(line["message"] == "adopted a task" for line in said)
-        if keep := os.environ.get("KEEP"):
-            Path(keep).write_text("\n".join(map(json.dumps, said)))
         print(
             f"{KILLS} kills, {adopted} tasks adopted, 1 crash of Postgres, "
             f"{faults[True]} of {faults.total()} calls failed"

@@ -109,8 +109,6 @@ def _measure(folder: Path, github, shop, runs: list) -> list[bool]:
     for line in stage.logged(log):
         if line["level"] != "info":
             print(line)
-    if keep := os.environ.get("KEEP"):
-        Path(keep).write_text(log.read_text())
     return [
         stage.report(
             f"{stored} of {jobs} jobs of {LINES:,} lines, sent over {SECONDS} s, were stored {lag:.1f} s "
