@@ -77,10 +77,10 @@ def print_insight(screen: Console, insight: Insight, now: datetime) -> None:
     if (earlier := len(insight.timeline) - _EVENTS_SHOWN) > 0:
         screen.print(f"  {counted(earlier, 'earlier event')}: --json has them all", style="dim")
     for event in insight.timeline[-_EVENTS_SHOWN:]:
-        label = Text.assemble((f"  {event.at:%b %d %H:%M}  ", "dim"), plain(f"{event.kind:<9} "))
+        when = Text.assemble((f"  {event.at:%b %d %H:%M}  ", "dim"), plain(f"{event.kind:<9} "))
         _labelled(
             screen,
-            label,
+            when,
             plain(" ".join(filter(None, (event.text, event.url, event.by and f"({event.by})")))),
         )
     if insight.state is Status.OPEN:

@@ -168,11 +168,11 @@ class FactFinder:
         parts = {"columns": _JOB_COLUMNS, "condition": condition, "order": order}
         bound = bind(sql, {"ours": self._ours, **{name: Fragment(part) for name, part in parts.items()}})
         # By position, since a dictionary for each of thousands of rows takes longer than the query.
-        rows = [(_job(row), *row[-4:]) for row in self._database.result(bound).rows]
-        failures = self._failures(
-            {row[-1]: row[0] for row in rows if row[0].conclusion != Conclusion.SUCCESS}
-        )
-        return [Execution(job, tuple(failures.get(write, ())), *rest) for job, *rest, write in rows]
+        rows = self._database.result(bound).rows
+        jobs = {row[-1]: _job(row) for row in rows}
+        red = {write: job for write, job in jobs.items() if job.conclusion is not Conclusion.SUCCESS}
+        failures = self._failures(red)
+        return [Execution(jobs[row[-1]], tuple(failures.get(row[-1], ())), *row[-4:-1]) for row in rows]
 
     def _failures(self, jobs: Mapping[int, Job]) -> dict[int, list[Failure]]:
         found: dict[int, list[Failure]] = defaultdict(list)

@@ -141,10 +141,13 @@ def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
 
 
 def outcome_from_json(value: dict[str, Any]) -> Outcome:
-    fields = value | {"usage": Usage(**value["usage"])}
+    fields = dict(value)
+    fields["usage"] = Usage(**value["usage"])
     if "kind" in value:
-        return Fault(**fields | {"kind": FaultKind(value["kind"])})
-    return Reply(**fields | {"calls": tuple(ToolCall(**call) for call in value["calls"])})
+        fields["kind"] = FaultKind(value["kind"])
+        return Fault(**fields)
+    fields["calls"] = tuple(ToolCall(**call) for call in value["calls"])
+    return Reply(**fields)
 
 
 def from_dollars(dollars: float) -> int:
