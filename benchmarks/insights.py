@@ -114,7 +114,8 @@ def _multiply(history, repository):
     database = history.seeing(repository)
     copies = JOBS_STORED // database.column("SELECT count() FROM jobs")[0] + 1
     changes = {
-        "job_id": "concat(toString(copy), '-', job_id)",
+        # Ids rise with time, as a CI system's do.
+        "job_id": "concat('0', toString(999 - intDiv(copy, 5)), '-', job_id, '-', toString(copy))",
         "write_id": "cityHash64(write_id, copy)",
         "workflow": "if(copy % 5 = 0, workflow, concat('CI ', toString(copy % 5)))",
         "started_at": "started_at - toIntervalDay(14 * intDiv(copy, 5))",

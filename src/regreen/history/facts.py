@@ -89,7 +89,7 @@ class FactFinder:
         return {row["workflow"]: row["names"] for row in rows}
 
     def lineage(
-        self, span: tuple[datetime, datetime], most: int = _MOST_COMMITS
+        self, span: tuple[datetime, datetime], most: int = _MOST_COMMITS, ran_since: datetime = _ALWAYS[0]
     ) -> tuple[dict[str, Commit], dict[str, datetime]]:
         commits = self._rows(
             """
@@ -106,10 +106,11 @@ class FactFinder:
         mainline = self._rows(
             """
             SELECT sha, min(started_at) AS began_at FROM stored_jobs
-            WHERE $ours AND branch = $branch AND pr IS NULL AND started_at <= $until
+            WHERE $ours AND branch = $branch AND pr IS NULL AND started_at BETWEEN $since AND $until
             GROUP BY sha ORDER BY began_at DESC LIMIT $most
             """,
             branch=self._repository.default_branch,
+            since=ran_since,
             until=span[1],
             most=most,
         )

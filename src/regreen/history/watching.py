@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -74,6 +74,7 @@ class Window:
         self._database = database
         self._finder = FactFinder(database)
         self._kinds = kinds
+        self._newest_lines: dict[tuple[str, ...], dict[str, list[str]]] = {}
         each = "(workflow = $workflow AND job IN $names AND started_at >= $since)"
         self._watched = Fragment(
             " OR ".join(
@@ -100,8 +101,8 @@ class Window:
 
     @cached_property
     def _lineage(self) -> tuple[dict[str, Commit], dict[str, datetime]]:
-        since = min(kind.since for kind in self._kinds)
-        return self._finder.lineage((since - _AROUND_COMMITS, datetime(2200, 1, 1, tzinfo=since.tzinfo)))
+        since = min(kind.since for kind in self._kinds) - _AROUND_COMMITS
+        return self._finder.lineage((since, datetime(2200, 1, 1, tzinfo=UTC)), ran_since=since)
 
     def failed_near(self, jobs: Sequence[Job]) -> list[Execution]:
         """Of every kind, from a little before the first of these jobs to a little after the last."""
@@ -164,6 +165,15 @@ class Window:
 
     def lines(self, jobs: Sequence[Job], words: Collection[str]) -> dict[str, list[str]]:
         """The lines that hold any of the words, by job id."""
+        # After one new run every kind asks about its newest job, so one statement answers them all.
+        newest = [runs[-1].job for runs in self._runs.values() if runs]
+        if not all(job in newest for job in jobs):
+            return self._lines(jobs, words)
+        if (key := tuple(words)) not in self._newest_lines:
+            self._newest_lines[key] = self._lines(newest, words)
+        return self._newest_lines[key]
+
+    def _lines(self, jobs: Sequence[Job], words: Collection[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = defaultdict(list)
         for row in self._rows(
             """

@@ -11,6 +11,8 @@ from regreen.insights.chance import binomial_tail
 _BASELINE = (10, 60)
 _CONFIRMING = (10, 20, 40)
 """Runs after a change. A large change shows in the fewest, and a small one in a noisy job needs the most."""
+REACH = _BASELINE[1] + _CONFIRMING[-1]
+"""How many runs a look takes in."""
 _SMALLEST = log(1.18)
 _SURE = 3.5
 """Standard errors. Every run is another look, and all of a month's must make few false alarms together."""

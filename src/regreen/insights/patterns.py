@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from regreen.insights.chance import FALSE_ALARM, STILL_BELIEVED
+from regreen.insights.marks import digest
 from regreen.insights.watched import Sighting, Watched, line_of
 from regreen.records.failures import VerdictKind
 from regreen.records.history import Job
+from regreen.records.insights import Kind
 from regreen.verdicts.infra import DETERMINISTIC
 
 _FEWEST = 4
@@ -22,8 +24,8 @@ class Group:
     """Those that could have failed so."""
 
 
-def groups(watched: Watched) -> list[Group]:
-    """Each recurring failure, and all the excused ones together."""
+def groups(watched: Watched, kind: Kind) -> list[Group]:
+    """Each recurring failure, and all the excused ones together. None if only passes have come since."""
     alike: dict[str, dict[str, Sighting]] = defaultdict(dict)
     for each in watched.sightings:
         is_explained = each.verdict in (VerdictKind.BASE_BROKEN, VerdictKind.DEPENDENCY)
@@ -31,6 +33,10 @@ def groups(watched: Watched) -> list[Group]:
             for name in (each.mark, "") if each.verdict in _BY_CHANCE else (each.mark,):
                 alike[name].setdefault(each.job.job_id, each)
     distinct = {tuple(jobs): list(jobs.values()) for jobs in alike.values() if len(jobs) >= _FEWEST}
+    key = f"tested {kind} {digest([*distinct], watched.kind.first)}"
+    watched.memo.new[key] = True
+    if key in watched.memo.old and all(each.kind is not kind for each in watched.previous):
+        return []
     return list(_comparable(watched, list(distinct.values())))
 
 

@@ -17,7 +17,7 @@ _TIMES_WORSE = 3
 
 
 def detect(watched: Watched) -> Iterator[Problem]:
-    if not (found := groups(watched)):
+    if not (found := groups(watched, Kind.RUNNER)):
         return
     machines: dict[tuple[str, tuple[str, ...], str], list[str]] = defaultdict(list)
     for job in (run.job for run in watched.finished):

@@ -6,7 +6,7 @@ from datetime import timedelta
 from statistics import median
 from typing import Any
 
-from regreen.insights.levels import Level, levels
+from regreen.insights.levels import REACH, Level, levels
 from regreen.insights.watched import Watched, line_of, seconds
 from regreen.insights.words import span
 from regreen.records.failures import Evidence
@@ -17,6 +17,7 @@ from regreen.verdicts.trail import cite, describe
 _FEWEST_SECONDS = 10
 _ENOUGH_ON_MAIN = 20
 _COMPARED = 6
+_FEW_NEW = 20
 _CHARTED = 120
 _CACHE_WORDS = ("ache",)
 _HIT = re.compile(r"(?i)cache (?:hit|restored)|restored cache|found a cache|successfully extracted cache")
@@ -36,7 +37,11 @@ def detect(watched: Watched) -> Iterator[Problem]:
 
 
 def _slowdowns(watched: Watched, jobs: Sequence[Job]) -> Iterator[Problem]:
+    if _is_still_level(watched, jobs):
+        return
     steps = levels([seconds(job) for job in jobs])
+    if len(steps) == 1:
+        watched.memo.new[_level_until(jobs[-1])] = True
     for place in range(1, len(steps)):
         before, after = steps[place - 1], steps[place]
         if after.seconds - before.seconds < _FEWEST_SECONDS:
@@ -46,6 +51,22 @@ def _slowdowns(watched: Watched, jobs: Sequence[Job]) -> Iterator[Problem]:
         slow = jobs[after.start : recovery]
         if watched.lineage.is_main(slow[0]) or len({line_of(job) for job in slow}) > 2:
             yield _problem(watched, jobs, before, after, recovery)
+
+
+def _is_still_level(watched: Watched, jobs: Sequence[Job]) -> bool:
+    """A series that was level a few runs ago can have changed only near its end."""
+    was_level = any(_level_until(job) in watched.memo.old for job in jobs[-_FEW_NEW:])
+    known = set(watched.memo.old.get("runs", ()))
+    if not was_level or any(job.job_id not in known for job in jobs[:-_FEW_NEW]):
+        return False
+    if len(levels([seconds(job) for job in jobs[-_FEW_NEW - REACH :]])) > 1:
+        return False
+    watched.memo.new[_level_until(jobs[-1])] = True
+    return True
+
+
+def _level_until(job: Job) -> str:
+    return f"level until {job.job_id}"
 
 
 def _problem(

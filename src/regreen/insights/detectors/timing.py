@@ -43,7 +43,7 @@ _SLOTS = (
 
 
 def detect(watched: Watched) -> Iterator[Problem]:
-    found, taken = groups(watched), set[str]()
+    found, taken = groups(watched, Kind.TIME_OF_DAY), set[str]()
     best = [(*pick, group) for group in found if (pick := _best_slot(group))]
     for chance, slot, group in sorted(best, key=lambda each: each[0]):
         seen = [each for each in group.seen if _hour(each.job.started_at) in slot.hours]
