@@ -4,6 +4,7 @@ Usage: python -m benchmarks.insights [stories] [noise] [slowdowns] [speed] [--se
 """
 
 import argparse
+import gc
 import sys
 import tempfile
 import time
@@ -17,6 +18,7 @@ from statistics import median
 from benchmarks.history import show
 from benchmarks.simulator.noise import START, Durations, HealthyRepository
 from benchmarks.simulator.telling import tell
+from regreen.cli import ALLOCATIONS_BETWEEN_COLLECTIONS
 from regreen.history import open_history
 from regreen.insights.levels import levels
 from regreen.insights.refresh import refresh
@@ -138,6 +140,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=1)
     options = parser.parse_args()
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)  # As every command does.
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     passed = [print(f"Insights: {name}") or parts[name](seeds) for name in options.parts]
     sys.exit(0 if all(passed) else 1)

@@ -6,12 +6,12 @@ import sys
 
 from regreen.errors import RegreenError
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
     # At Python's default of 700, the collector keeps walking modules and rules that never become garbage.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         _run(sys.argv[1:])
     except RegreenError as error:

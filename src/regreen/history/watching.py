@@ -18,6 +18,7 @@ WINDOW = 1000
 """How many of each job's latest runs are watched."""
 _NEARBY = timedelta(hours=1)
 _AROUND_COMMITS = timedelta(days=30)
+_MOST_SPANS = 20
 _LINES_A_JOB = 2000
 
 
@@ -105,9 +106,16 @@ class Window:
         return self._finder.lineage((since, datetime(2200, 1, 1, tzinfo=UTC)), ran_since=since)
 
     def failed_near(self, jobs: Sequence[Job]) -> list[Execution]:
-        """Of every kind, from a little before the first of these jobs to a little after the last."""
-        span = {"since": jobs[0].started_at - 3 * _NEARBY, "until": jobs[-1].completed_at + _NEARBY}
-        during = bind("started_at BETWEEN $since AND $until", span)
+        """Of every kind, in the hours around these jobs, which come oldest first."""
+        spans: list[list[datetime]] = []
+        for job in jobs:
+            since, until = job.started_at - 3 * _NEARBY, job.completed_at + _NEARBY
+            if spans and (since <= spans[-1][1] or len(spans) == _MOST_SPANS):
+                spans[-1][1] = max(spans[-1][1], until)
+            else:
+                spans.append([since, until])
+        each = (bind("started_at BETWEEN $since AND $until", {"since": a, "until": b}) for a, b in spans)
+        during = f"({' OR '.join(each)})"
         return self._finder.executions(Fragment(f"{FAILED} AND {during}"))
 
     @cached_property

@@ -33,7 +33,10 @@ def judge(kinds: Sequence[Watched]) -> None:
     """The kinds share one window."""
     keys = {watched: dict(_keys(watched)) for watched in kinds}
     stale = {each: [run for run, key in keys[each].items() if key not in each.memo.old] for each in kinds}
-    jobs = sorted((run.job for runs in stale.values() for run in runs), key=lambda job: job.started_at)
+    jobs = sorted(
+        (run.job for runs in stale.values() for run in runs if _may_be_outage(run)),
+        key=lambda job: job.started_at,
+    )
     failed = cache(lambda: kinds[0].window.failed_near(jobs))
     for watched in kinds:
         tests = {each.test for run in stale[watched] for each in run.failures[:_MOST_FAILURES] if each.test}
@@ -79,10 +82,14 @@ def _keys(watched: Watched) -> Iterator[tuple[Execution, str]]:
             yield run, digest(job.job_id, marks, known, [bisect_right(_STEPS, count) for count in counts])
 
 
+def _may_be_outage(run: Execution) -> bool:
+    return any(each.outage or sounds_remote(each) for each in run.failures)
+
+
 def _around(watched: Watched, run: Execution, facts: Facts, failed: Callable[[], list[Execution]]) -> Facts:
     place, at = watched.runs.index(run), run.job.started_at
     others = []
-    if any(each.outage or sounds_remote(each) for each in run.failures):
+    if _may_be_outage(run):
         first, last = (
             bisect_left(failed(), moment, key=lambda each: each.job.started_at)
             for moment in (at - _NEARBY, run.job.completed_at + _NEARBY)
