@@ -103,6 +103,15 @@ def test_without_changed_files_an_error_that_names_a_moved_package_is_drift(shop
     assert "no change to the code" not in insight.problem.cause
 
 
+def test_a_package_that_only_the_stack_trace_names_is_drift_too(shop):
+    shop.land(GREEN, fails=False, times=2)
+    frame = ".venv/lib/site-packages/idna/core.py:40: in encode\n"
+    moved = RED.replace("idna-3.7", "idna-4.0").replace("E       assert", f"{frame}E       assert")
+    shop.land(moved)
+    shop.pull(1, moved)
+    assert shop.summary() == [("dependency_drift", "open")]
+
+
 def test_a_bump_that_breaks_main_is_remembered_by_its_package(shop):
     shop.land(GREEN, fails=False)
     shop.land(RED.replace("idna-3.7", "idna-4.0"), files=("requirements.txt",))

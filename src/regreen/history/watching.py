@@ -195,12 +195,12 @@ class Window:
             found[row["job_id"]].append(row["text"])
         return found
 
-    def log(self, job: Job) -> list[str]:
+    def log(self, job: Job, first: int = 1, last: int = 100 * _LINES_A_JOB) -> list[str]:
         sql = """
             SELECT leftUTF8(line, 400) AS text FROM stored_lines
-            WHERE $ours AND $these ORDER BY line_no LIMIT $most
+            WHERE $ours AND $these AND line_no BETWEEN $first AND $last ORDER BY line_no
         """
-        return [row["text"] for row in self._rows(sql, these=_these([job]), most=100 * _LINES_A_JOB)]
+        return [row["text"] for row in self._rows(sql, these=_these([job]), first=first, last=last)]
 
     def running_beside(self, jobs: Sequence[Job], others: Sequence[Job]) -> list[tuple[str, int, int]]:
         """Each other kind of job, and how many of `jobs` and of `others` it overlapped."""

@@ -1,5 +1,6 @@
 """Gives each failure the verdict of hindsight, and judges it again only when its evidence has changed."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from regreen.records.facts import Execution, Facts
 from regreen.records.failures import Category, Evidence, Failure, VerdictKind
 from regreen.records.history import Conclusion
 from regreen.verdicts.dependency import Drift, find_drift
-from regreen.verdicts.infra import sounds_remote
+from regreen.verdicts.infra import DETERMINISTIC, sounds_remote
 from regreen.verdicts.judge import judge as judge_job
 from regreen.verdicts.lineage import Lineage
 from regreen.verdicts.trail import Trail
@@ -23,6 +24,11 @@ from regreen.verdicts.trail import Trail
 _MOST_FAILURES = 20
 """Of one job. The others take the verdict that most of these got."""
 _RUNS_EACH_SIDE = 300
+_TRACE = (20, 12)
+"""Lines before and after an error."""
+_LIBRARY_FRAME = re.compile(
+    r"(?:site-packages|node_modules|pkg/mod|\.cargo/registry|gems)/.*(?::|line )\d|^\s+at \w+\."
+)
 _ASKED_ONE_BY_ONE = 5
 _NEARBY = timedelta(hours=3)
 _STEPS = (1, 2, 3, 4, 6, 12, 30)
@@ -105,15 +111,15 @@ def _around(watched: Watched, run: Execution, facts: Facts, failed: Callable[[],
 
 def _read(watched: Watched, run: Execution, facts: Facts) -> list[dict[str, Any]]:
     failures = [each.failure for each in watched.by_run[run][:_MOST_FAILURES]]
-    readings = []
-    for failure, verdict in zip(failures, judge_job(run, facts, failures=failures).of_failures, strict=True):
+    readings, frames = [], _library_frames(watched, run, facts)
+    for failure, verdict in zip(failures, judge_job(run, facts, frames, failures).of_failures, strict=True):
         reading: dict[str, Any] = {"verdict": verdict.kind, "culprit": verdict.culprit}
         if verdict.kind is VerdictKind.DEPENDENCY:
-            drifts = find_drift(Trail(run, failure, facts, Lineage(facts)), "")[0]
+            drifts = find_drift(Trail(run, failure, facts, Lineage(facts)), frames)[0]
             suspects = [each for each in drifts if each.is_named] or drifts
             reading["drifts"] = [[each.ecosystem, each.name, each.old, each.new] for each in suspects[:5]]
             reading["evidence"] = [[each.text, each.url] for each in verdict.evidence]
-        elif verdict.kind in OF_THE_CODE and (drift := _presumed_drift(watched, run, failure, facts)):
+        elif verdict.kind in OF_THE_CODE and (drift := _presumed_drift(watched, run, failure, facts, frames)):
             reading |= {
                 "verdict": VerdictKind.DEPENDENCY,
                 "drifts": [[drift.ecosystem, drift.name, drift.old, drift.new]],
@@ -124,11 +130,27 @@ def _read(watched: Watched, run: Execution, facts: Facts) -> list[dict[str, Any]
     return readings
 
 
-def _presumed_drift(watched: Watched, run: Execution, failure: Failure, facts: Facts) -> Drift | None:
+def _library_frames(watched: Watched, run: Execution, facts: Facts) -> str:
+    """A stack trace may name a package that the message does not. It is read only if some package moved."""
+    failure, earlier = run.failures[0], watched.runs[: watched.runs.index(run)]
+    green = next((each for each in reversed(earlier) if each.job.conclusion is Conclusion.SUCCESS), None)
+    if not (green and failure.log_line) or failure.category in DETERMINISTIC:
+        return ""
+    ids = green.job.job_id, run.job.job_id
+    old, new = (facts.installed(ids)[each] for each in ids)
+    if all(old.get(package, version) == version for package, version in new.items()):
+        return ""
+    lines = watched.window.log(run.job, max(1, failure.log_line - _TRACE[0]), failure.log_line + _TRACE[1])
+    return " ".join(line for line in lines if _LIBRARY_FRAME.search(line) and "Warning" not in line)
+
+
+def _presumed_drift(
+    watched: Watched, run: Execution, failure: Failure, facts: Facts, frames: str
+) -> Drift | None:
     """With no changed files on record, no verdict can excuse it. The package is still what to look at."""
     if watched.lineage.files(run.job) or failure.signature.generic:
         return None
-    drifts, hit = find_drift(Trail(run, failure, facts, Lineage(facts)), "")
+    drifts, hit = find_drift(Trail(run, failure, facts, Lineage(facts)), frames)
     jobs = [each.job for each in hit]
     is_wide = len(set(map(line_of, jobs))) > 1 and any(map(watched.lineage.is_shared, jobs))
     return drifts[0] if is_wide and drifts[0].is_named and not any(map(watched.lineage.files, jobs)) else None
