@@ -15,7 +15,7 @@ from regreen.logs.signatures import sign
 from regreen.records.facts import Execution, Facts
 from regreen.records.failures import Category, Evidence, Failure, VerdictKind
 from regreen.records.history import Conclusion
-from regreen.verdicts.dependency import Drift, find_drift
+from regreen.verdicts.dependency import MOVES_ALL_THE_TIME, Drift, find_drift
 from regreen.verdicts.infra import DETERMINISTIC, sounds_remote
 from regreen.verdicts.judge import judge as judge_job
 from regreen.verdicts.lineage import Lineage
@@ -138,7 +138,8 @@ def _library_frames(watched: Watched, run: Execution, facts: Facts) -> str:
         return ""
     ids = green.job.job_id, run.job.job_id
     old, new = (facts.installed(ids)[each] for each in ids)
-    if all(old.get(package, version) == version for package, version in new.items()):
+    moved = {package[0] for package, version in new.items() if old.get(package, version) != version}
+    if moved.issubset(MOVES_ALL_THE_TIME) or failure.signature.generic:
         return ""
     lines = watched.window.log(run.job, max(1, failure.log_line - _TRACE[0]), failure.log_line + _TRACE[1])
     return " ".join(line for line in lines if _LIBRARY_FRAME.search(line) and "Warning" not in line)

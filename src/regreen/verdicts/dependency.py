@@ -11,7 +11,7 @@ from regreen.verdicts.infra import unrelated
 from regreen.verdicts.trail import Sight, Trail, Trial, cite, describe, is_broken
 
 _RUNS_COMPARED = 12
-_MOVES_ALL_THE_TIME = ("runner", "apt", "apk", "action", "image")
+MOVES_ALL_THE_TIME = ("runner", "apt", "apk", "action", "image")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ def find_drift(trail: Trail, context: str) -> tuple[list[Drift], list[Trial]]:
     ]
     # If the job failed this way before a package moved, that package is not why.
     drifts = [drift for drift in drifts if not _failed_without(drift, trail, failing, installed)]
-    drifts.sort(key=lambda drift: (not drift.is_named, drift.ecosystem in _MOVES_ALL_THE_TIME, drift.name))
+    drifts.sort(key=lambda drift: (not drift.is_named, drift.ecosystem in MOVES_ALL_THE_TIME, drift.name))
     return drifts, [
         each for each in failing if drifts and _has(drifts[0], installed.get(each.job.job_id, {}))
     ]
@@ -84,7 +84,7 @@ def _proof(trail: Trail, drift: Drift, hit: Sequence[Trial]) -> Evidence | None:
         if not manifests(lineage.files(each.job)) or not is_broken(trail.at(each.job.sha))
     ]
     unchanged = next((each for each in unforced if not is_broken(trail.at(each.job.sha))), None)
-    is_telling = drift.is_named or len(hit) > 1 or drift.ecosystem not in _MOVES_ALL_THE_TIME
+    is_telling = drift.is_named or len(hit) > 1 or drift.ecosystem not in MOVES_ALL_THE_TIME
     if unchanged and is_telling and (unchanged in trail.independent or unchanged.job.sha == trail.job.sha):
         passed = next(each for each in trail.at(unchanged.job.sha) if each.sight is Sight.PASSED)
         if passed.job.started_at < unchanged.job.started_at or drift.is_named or len(hit) > 1:
