@@ -98,30 +98,13 @@ def test_names_are_the_whole_of_what_is_served(served, shop):
     assert served.deliver(webhooks.run_ended(other.run(Job()))) == 0
 
 
-def test_an_answer_sees_only_its_installation_and_in_public_only_itself(served, shop):
-    service, places = served.service, {}
+def test_a_late_event_does_not_make_a_public_repository_private(served, shop):
+    service = served.service
     served.only()
-    for path, installation, private in (
-        ("acme/secret", "1", True),
-        ("acme/inner", "1", True),
-        ("acme/open", "1", False),
-        ("acme/theirs", "2", True),
-        ("rival/shop", None, True),
-        ("third/shop", None, True),
-    ):
-        info = RepositoryInfo("github.com", path, path, private=private)
-        places[path] = enrol(service, info, installation).repository
-    service.state.register_path("acme/imported")
-
-    assert paths(service.visible_from(places["acme/secret"])) == ["acme/secret", "acme/inner", "acme/open"]
-    for alone in ("acme/open", "acme/theirs", "rival/shop"):
-        assert paths(service.visible_from(places[alone])) == [alone]
-
-    # An event from before it was made public arrives late.
     name, payload = webhooks.run_ended(shop.run(Job()))
     info = RepositoryInfo("github.com", shop.path, str(shop.id), private=False)
     public = enrol(service, info, "1").repository
     payload["repository"] |= {"private": True, "full_name": "acme/store"}
     served.deliver((name, payload))
-    assert service.visible_from(public) == [public]
+    assert not service.serving.get(public).private
     assert replace(public, path="acme/store") in service.repositories()

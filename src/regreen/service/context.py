@@ -80,10 +80,6 @@ class Service:
         """Those that it looks after."""
         return [each.repository for each in self.serving.active()]
 
-    def visible_from(self, repository: Repository) -> list[Repository]:
-        """What an answer that is posted in this repository may draw on."""
-        return self.serving.visible_from(repository)
-
     @property
     def shadow(self) -> bool:
         return SHADOW in self.serving.switches()

@@ -74,14 +74,6 @@ class Serving:
             connection.execute(served.update().where(gone).values(active=False))
             drop_unserved(connection)
 
-    def visible_from(self, repository: Repository) -> list[Repository]:
-        """Itself first. A public one sees no other, since that other may have turned private a moment ago."""
-        own = self.get(repository)
-        if own is None or not own.private:
-            return [repository]
-        others = (each.repository for each in self.active() if _tenant(each) == _tenant(own))
-        return [repository, *(each for each in others if each.id != repository.id)]
-
     def switches(self) -> set[str]:
         with self._database.reading() as connection:
             return set(connection.scalars(switches.select()))
@@ -131,8 +123,3 @@ class Serving:
 def _served(row: sa.Row[Any]) -> Served:
     repository = Repository(row.id, row.host, row.path, row.default_branch)
     return Served(repository, row.private, row.installation, row.active, row.since)
-
-
-def _tenant(each: Served) -> tuple[str, str | None, str]:
-    """With a token there are no installations, and owners stand in for them."""
-    return each.repository.host, each.installation, each.repository.path.partition("/")[0].lower()
